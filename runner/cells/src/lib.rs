@@ -1,0 +1,14 @@
+//! Cells, batches of them, their order and HBase's read rules. Knows nothing of files or jobs.
+
+mod batch;
+mod cell;
+mod escape;
+pub mod limits;
+mod schema;
+mod selection;
+
+pub use batch::{Batch, BatchBuilder, Row};
+pub use cell::{Cell, Cursor, Kind, LATEST};
+pub use escape::{Escaped, escape_into, unescape};
+pub use schema::{Bloom, Compression, Encoding, Family, Schema, TableName};
+pub use selection::{KeyRange, Selection};

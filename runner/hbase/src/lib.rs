@@ -1,0 +1,1 @@
+//! A live HBase cluster and its snapshots.

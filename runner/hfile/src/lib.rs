@@ -1,0 +1,1 @@
+//! HBase's store-file format.

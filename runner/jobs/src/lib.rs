@@ -1,0 +1,1 @@
+//! Turns a job's spec into a plan, and locations into sources and sinks.

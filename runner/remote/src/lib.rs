@@ -1,0 +1,1 @@
+//! Files on HDFS and S3.

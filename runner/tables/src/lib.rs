@@ -1,0 +1,1 @@
+//! The embedded store, and folders of HFiles.

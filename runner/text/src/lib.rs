@@ -1,0 +1,1 @@
+//! Records out of text files, and lines into them.

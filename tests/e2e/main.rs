@@ -1,0 +1,3 @@
+//! End-to-end tests: they drive the release binary, real components and real servers. `scripts/test` sets those up.
+
+mod support;
