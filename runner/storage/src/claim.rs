@@ -1,0 +1,127 @@
+//! The marker in an unfinished folder, which tells a running job from a killed one.
+//!
+//! On the local disk its job holds a lock on it. Elsewhere the job rewrites it now and then, and it names the job's
+//! process, so that a job on the same machine need not wait for it to go stale.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result};
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
+use uuid::Uuid;
+
+use crate::{Entry, Place};
+
+/// Hadoop's tools pass over names that start with an underscore.
+pub(crate) const MARKER: &str = "_RUNNER_UNFINISHED";
+const RENEW_EVERY: Duration = Duration::from_secs(30);
+/// Allows for an outage, and for clocks that differ.
+pub(crate) const STALE_AFTER: Duration = Duration::from_secs(15 * 60);
+
+/// Says that this process is writing a folder, until it is dropped or the process dies.
+pub(crate) struct Claim {
+    marker: Marker,
+    _lock: Option<File>,
+    renewal: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
+}
+
+#[derive(Clone)]
+struct Marker {
+    place: Place,
+    /// `MACHINE PROCESS CLAIM`
+    content: String,
+}
+
+impl Claim {
+    /// Fails if the folder has a marker.
+    pub fn take(folder: &Place) -> Result<Self> {
+        let content = format!("{} {} {}\n", machine().unwrap_or("-".into()), std::process::id(), Uuid::new_v4());
+        let marker = Marker { place: folder.join(MARKER), content };
+        if let Some(path) = marker.place.local_path() {
+            let context = || format!("cannot create {}", marker.place);
+            let mut file = File::create_new(path).with_context(context)?;
+            // An empty marker is never taken for abandoned: it is not locked yet, or locks do not work here.
+            if file.lock().is_ok() {
+                file.write_all(marker.content.as_bytes()).with_context(context)?;
+            }
+            return Ok(Self { marker, _lock: Some(file), renewal: None });
+        }
+        marker.place.write(marker.content.as_bytes())?;
+        let (stop, stopped) = mpsc::channel();
+        let renewed = marker.clone();
+        let thread = thread::Builder::new().name("claim".into()).spawn(move || {
+            while stopped.recv_timeout(RENEW_EVERY) == Err(RecvTimeoutError::Timeout) {
+                // The next round tries again.
+                let _ = renewed.renew();
+            }
+        })?;
+        Ok(Self { marker, _lock: None, renewal: Some((stop, thread)) })
+    }
+
+    /// Stops renewing the marker, so that it can be removed. False if another job has cleared the folder meanwhile.
+    pub fn settle(&mut self) -> Result<bool> {
+        self.stop_renewing();
+        Ok(self.marker.place.local_path().is_some() || self.marker.is_ours()?)
+    }
+
+    fn stop_renewing(&mut self) {
+        if let Some((stop, thread)) = self.renewal.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.stop_renewing();
+    }
+}
+
+impl Marker {
+    fn is_ours(&self) -> Result<bool> {
+        Ok(self.place.stat()?.is_some() && read(&self.place)? == self.content)
+    }
+
+    fn renew(&self) -> Result<()> {
+        if self.is_ours()? {
+            self.place.storage().rewrite(self.place.path(), self.content.as_bytes())?;
+        }
+        Ok(())
+    }
+}
+
+/// Whether the job that was writing this unfinished folder is gone.
+pub(crate) fn is_abandoned(folder: &Entry) -> Result<bool> {
+    // A job has no marker for a moment at its start and at its end.
+    let Some(marker) = folder.place.join(MARKER).stat()? else { return Ok(is_stale(folder.modified)) };
+    match marker.place.local_path() {
+        Some(path) => Ok(marker.size > 0 && File::options().write(true).open(path)?.try_lock().is_ok()),
+        None => Ok(is_stale(marker.modified) || names_dead_process(&read(&marker.place)?)),
+    }
+}
+
+fn read(marker: &Place) -> Result<String> {
+    Ok(String::from_utf8_lossy(&marker.read(1024)?).into_owned())
+}
+
+fn is_stale(modified: SystemTime) -> bool {
+    modified.elapsed().is_ok_and(|age| age > STALE_AFTER)
+}
+
+fn names_dead_process(content: &str) -> bool {
+    let mut words = content.split(' ');
+    let is_here = machine().is_some_and(|machine| words.next() == Some(&machine));
+    let process = words.next().and_then(|word| Pid::from_raw(word.parse::<u32>().ok()?.try_into().ok()?));
+    is_here && process.is_some_and(|process| test_kill_process(process) == Err(Errno::SRCH))
+}
+
+/// Names the space in which process numbers mean what they mean here: this boot, and this container.
+fn machine() -> Option<String> {
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    Some(format!("{}/{}", boot.trim(), fs::read_link("/proc/self/ns/pid").ok()?.display()))
+}
