@@ -3,12 +3,16 @@
 mod batch;
 mod cell;
 mod escape;
+mod filter;
 pub mod limits;
+mod rules;
 mod schema;
 mod selection;
 
 pub use batch::{Batch, BatchBuilder, Row};
 pub use cell::{Cell, Cursor, Kind, LATEST};
 pub use escape::{Escaped, escape_into, unescape};
+pub use filter::Filter;
+pub use rules::{Fate, Rules};
 pub use schema::{Bloom, Compression, Encoding, Family, Schema, TableName};
 pub use selection::{KeyRange, Selection};
