@@ -118,9 +118,9 @@ impl Batch {
         self.key_lengths.iter().zip(&self.cell_counts).map(move |(&key_length, &count)| {
             let cells = first..first + count as usize;
             let (key, rest) = bytes.split_at(key_length as usize);
-            let (values, rest) = rest.split_at(total(&self.value_lengths[cells.clone()]));
-            (bytes, first) = (rest, cells.end);
-            Row { batch: self, key, cells, values }
+            let (values, after) = rest.split_at(total(&self.value_lengths[cells.clone()]));
+            (bytes, first) = (after, cells.end);
+            Row { batch: self, key, cells, values, onwards: rest }
         })
     }
 
@@ -165,6 +165,8 @@ pub struct Row<'a> {
     pub cells: Range<usize>,
     /// Its values, one after another.
     pub values: &'a [u8],
+    /// Its values and all that follows them, so that a short one can be copied in a piece of fixed size.
+    pub onwards: &'a [u8],
 }
 
 impl<'a> Row<'a> {

@@ -76,6 +76,10 @@ pub struct SideInput {
 }
 
 impl Description {
+    pub(crate) fn has_unique_keys(&self) -> bool {
+        matches!(self.output, OutputShape::Cells(TableOutput { unique_keys: true, .. }))
+    }
+
     /// A plugin that only maps one input, and has no parameters.
     pub fn simple(name: &str, shape: InputShape, output: OutputShape) -> Self {
         Self {

@@ -1,15 +1,34 @@
 //! Runs a job: map, sort, merge, reduce and commit. Knows no file format, no WebAssembly and no threads of its own.
+//!
+//! [`run`] takes a [`Plan`]: [`Source`]s, a [`Plugin`], and a [`CellSink`] or [`LineSink`]. `execute` has the stages in
+//! order. Their tasks are in `transform` and `write`, and `shuffle` is the sort between them.
 
+mod budget;
+mod copy;
+mod counts;
 mod description;
-mod packed;
+mod execute;
+mod plan;
 mod plugin;
 mod records;
+mod rejects;
+mod shuffle;
 mod sink;
 mod source;
+#[cfg(test)]
+mod tests;
+mod transform;
+mod work;
+mod write;
 
+pub use copy::CopyRows;
+pub use counts::*;
 pub use description::*;
-pub use packed::{PackedCell, PackedCells};
+pub use execute::run;
+pub use plan::*;
 pub use plugin::*;
 pub use records::*;
+pub use shuffle::{PackedCell, PackedCells};
 pub use sink::*;
 pub use source::*;
+pub use work::{Manifest, Work};

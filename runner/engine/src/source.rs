@@ -1,7 +1,5 @@
 //! Where records come from.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
@@ -90,37 +88,9 @@ pub struct Reject {
     /// Its file or table.
     pub source: String,
     pub position: Position,
-    /// For a row or group.
+    /// For a row.
     pub key: Option<Vec<u8>>,
     pub reason: String,
     /// For text: see [`Reader::original`].
     pub original: Option<Vec<u8>>,
-}
-
-/// What a job, or one task of it, read and wrote.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Counts {
-    pub records: RecordCounts,
-    pub cells: CellCounts,
-    /// Rows or lines written.
-    pub rows: u64,
-    /// The plugin's own.
-    pub counters: BTreeMap<String, i64>,
-}
-
-/// `read` is the sum of the others.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct RecordCounts {
-    pub read: u64,
-    pub accepted: u64,
-    pub rejected: u64,
-    pub skipped: u64,
-}
-
-/// `emitted` is the sum of the others.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct CellCounts {
-    pub emitted: u64,
-    pub written: u64,
-    pub overwritten: u64,
 }

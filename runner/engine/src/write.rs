@@ -1,0 +1,98 @@
+//! A write task: merges one range of keys into the sink, and settles duplicates.
+
+use anyhow::{Result, bail};
+use cells::{Escaped, KeyRange, Schema, limits};
+
+use crate::shuffle::{HeldCell, Merge, Origin, Piece};
+use crate::work::Ticket;
+use crate::{CellWriter, Manifest, OnDuplicate, Target};
+
+pub(crate) fn run(ticket: Ticket, keys: &KeyRange) -> Result<Manifest> {
+    let plan = ticket.stage.context.plan;
+    let Target::Cells(sink) = plan.target else { bail!("only cells are written by range") };
+    let mut merge = Merge::new(ticket.stage.runs, keys.clone())?;
+    let mut writer = sink.writer()?;
+    let mut shared = SharedRow {
+        ticket,
+        schema: sink.schema(),
+        unique_keys: plan.plugin.description().has_unique_keys(),
+        held: HeldCell::default(),
+        origin: None,
+        overwritten: 0,
+    };
+    let (mut manifest, mut done) = (Manifest::default(), 0);
+    while let Some(piece) = merge.next()? {
+        if piece.ends_row && shared.origin.is_none() {
+            writer.write(piece.row, piece.cells)?;
+        } else {
+            shared.add(piece, &mut *writer)?;
+        }
+        manifest.counts.rows += u64::from(piece.ends_row);
+        done += piece.size();
+        if done >= limits::BATCH_TARGET_BYTES {
+            ticket.check_in(std::mem::take(&mut done) as u64, 0)?;
+        }
+    }
+    manifest.files = writer.finish()?;
+    manifest.counts.cells.written = manifest.files.iter().map(|file| file.cells).sum();
+    manifest.counts.cells.overwritten = shared.overwritten;
+    Ok(manifest)
+}
+
+/// A row of several pieces. Each cell is held back until the next one shows that nothing replaces it.
+struct SharedRow<'a> {
+    ticket: Ticket<'a>,
+    schema: &'a Schema,
+    unique_keys: bool,
+    held: HeldCell,
+    /// Of the held cell. None between rows.
+    origin: Option<Origin>,
+    overwritten: u64,
+}
+
+impl SharedRow<'_> {
+    fn add(&mut self, piece: Piece, writer: &mut dyn CellWriter) -> Result<()> {
+        let stage = self.ticket.stage;
+        let must_fail = stage.context.plan.on_duplicate == OnDuplicate::Fail;
+        let row = Escaped(piece.row);
+        // With unique keys the latest record's cells come first.
+        if let Some(later) = self.origin.filter(|&origin| self.unique_keys && origin != piece.origin) {
+            if must_fail {
+                let (earlier, later) = (stage.locate(piece.origin), stage.locate(later));
+                bail!("{later}: duplicate row key {row:.200}, which {earlier} also gives\n{ADVICE}");
+            }
+            self.overwritten += piece.cells.count() as u64;
+        } else {
+            for cell in piece.cells {
+                match self.origin.zip(self.held.cells().next()) {
+                    Some((earlier, held)) if held.order(&cell).is_eq() => {
+                        if must_fail {
+                            let (family, qualifier) =
+                                (&self.schema.families[cell.family].name, Escaped(cell.qualifier));
+                            let other = match earlier == piece.origin {
+                                true => "this record gives twice".to_owned(),
+                                false => format!("{} also gives", stage.locate(earlier)),
+                            };
+                            let later = stage.locate(piece.origin);
+                            bail!(
+                                "{later}: duplicate cell {family}:{qualifier:.80} of row {row:.200}, which {other}\n{ADVICE}"
+                            );
+                        }
+                        self.overwritten += 1;
+                    }
+                    Some(_) => writer.write(piece.row, self.held.cells())?,
+                    None => {}
+                }
+                self.held.set(&cell);
+                self.origin = Some(piece.origin);
+            }
+        }
+        if piece.ends_row {
+            self.origin = None;
+            writer.write(piece.row, self.held.cells())?;
+        }
+        Ok(())
+    }
+}
+
+const ADVICE: &str = "remove one of them, or let the later one win with --on-duplicate last";
