@@ -23,7 +23,7 @@ const RENEW_EVERY: Duration = Duration::from_secs(30);
 pub(crate) const STALE_AFTER: Duration = Duration::from_secs(15 * 60);
 
 /// Says that this process is writing a folder, until it is dropped or the process dies.
-pub(crate) struct Claim {
+pub struct Claim {
     marker: Marker,
     _lock: Option<File>,
     renewal: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
@@ -39,7 +39,7 @@ struct Marker {
 impl Claim {
     /// Fails if the folder has a marker.
     pub fn take(folder: &Place) -> Result<Self> {
-        let content = format!("{} {} {}\n", machine().unwrap_or("-".into()), std::process::id(), Uuid::new_v4());
+        let content = format!("{} {}\n", this_process(), Uuid::new_v4());
         let marker = Marker { place: folder.join(MARKER), content };
         if let Some(path) = marker.place.local_path() {
             let context = || format!("cannot create {}", marker.place);
@@ -96,12 +96,12 @@ impl Marker {
 }
 
 /// Whether the job that was writing this unfinished folder is gone.
-pub(crate) fn is_abandoned(folder: &Entry) -> Result<bool> {
+pub fn is_abandoned(folder: &Entry) -> Result<bool> {
     // A job has no marker for a moment at its start and at its end.
     let Some(marker) = folder.place.join(MARKER).stat()? else { return Ok(is_stale(folder.modified)) };
     match marker.place.local_path() {
         Some(path) => Ok(marker.size > 0 && File::options().write(true).open(path)?.try_lock().is_ok()),
-        None => Ok(is_stale(marker.modified) || names_dead_process(&read(&marker.place)?)),
+        None => Ok(is_stale(marker.modified) || has_ended(&read(&marker.place)?)),
     }
 }
 
@@ -113,8 +113,14 @@ fn is_stale(modified: SystemTime) -> bool {
     modified.elapsed().is_ok_and(|age| age > STALE_AFTER)
 }
 
-fn names_dead_process(content: &str) -> bool {
-    let mut words = content.split(' ');
+/// `MACHINE PROCESS`, for [`has_ended`].
+pub fn this_process() -> String {
+    format!("{} {}", machine().unwrap_or("-".into()), std::process::id())
+}
+
+/// Whether the process that called itself so is known to be gone. That can be known only on its own machine.
+pub fn has_ended(process: &str) -> bool {
+    let mut words = process.split(' ');
     let is_here = machine().is_some_and(|machine| words.next() == Some(&machine));
     let process = words.next().and_then(|word| Pid::from_raw(word.parse::<u32>().ok()?.try_into().ok()?));
     is_here && process.is_some_and(|process| test_kill_process(process) == Err(Errno::SRCH))

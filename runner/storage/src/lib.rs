@@ -20,6 +20,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 
+pub use claim::{Claim, has_ended, is_abandoned, this_process};
 #[cfg(any(test, feature = "faults"))]
 pub use faults::Faults;
 pub use place::{Entry, Place};
