@@ -1,1 +1,30 @@
 //! Records out of text files, and lines into them.
+//!
+//! A [`TextSource`] lists its files (`listing`) and reads each as a `stream` of UTF-8 (`decode`). The first lines give
+//! a file's `layout` (`detect`, `header`). One thread at a time then `cut`s off whole records, and any thread can
+//! `parse` them: `plain` ones at once, the others by the grammar in `dialect`.
+
+mod cut;
+mod decode;
+mod detect;
+mod dialect;
+mod header;
+mod import;
+mod layout;
+pub mod limits;
+mod lines;
+mod listing;
+mod options;
+mod parse;
+mod plain;
+mod rejects;
+mod sink;
+mod source;
+mod stream;
+mod summary;
+
+pub use import::{Import, ImportMode};
+pub use options::{TextOptions, parse_encoding, parse_separator};
+pub use rejects::{FirstRun, RejectsFile};
+pub use sink::{FolderSink, PrintSink};
+pub use source::{Origin, TextSource, first_run};

@@ -1,0 +1,109 @@
+//! Writes a rejects file.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use cells::Escaped;
+use engine::Reject;
+use storage::Place;
+
+use super::{FirstRun, INPUT, SIGNATURE};
+use crate::lines::first_line;
+
+const ADVICE: &str = "\
+# Repair the records below, then give this file as the input of the same job: it runs under the parameters above.
+# Leave the lines that start with a single # as they are.";
+
+/// A new file that only its owner can read. Dropping it removes it, unless it was kept.
+pub struct RejectsFile {
+    /// None once kept.
+    path: Option<PathBuf>,
+    place: Place,
+    out: BufWriter<File>,
+    inputs: Vec<String>,
+    /// What the last notes of these kinds said.
+    input: Option<u32>,
+    layout: Vec<u8>,
+}
+
+impl RejectsFile {
+    /// Fails where [`Self::create`] would, so that a job can stop before its work.
+    pub fn check(place: &Place) -> Result<()> {
+        let path = local(place)?;
+        ensure!(path.symlink_metadata().is_err(), "the rejects file {place} already exists: name a new one");
+        let folder = place.parent().map(|parent| parent.stat()).transpose()?.flatten();
+        ensure!(folder.is_some_and(|folder| folder.is_folder), "the folder of the rejects file {place} does not exist");
+        Ok(())
+    }
+
+    pub fn create(place: &Place, run: &FirstRun) -> Result<Self> {
+        Self::check(place)?;
+        let path = local(place)?;
+        let file = File::options().write(true).create_new(true).mode(0o600).open(path);
+        let out = BufWriter::new(file.with_context(|| format!("cannot create the rejects file {place}"))?);
+        let (path, place, inputs) = (Some(path.to_owned()), place.clone(), run.inputs.clone());
+        let mut rejects = Self { path, place, out, inputs, input: None, layout: Vec::new() };
+        let written = writeln!(rejects.out, "{SIGNATURE}{}\n{ADVICE}", serde_json::to_string(run)?);
+        rejects.named(written).map(|()| rejects)
+    }
+
+    /// Rejects come in input order.
+    pub fn add(&mut self, reject: &Reject) -> Result<()> {
+        let written = self.write(reject);
+        self.named(written)
+    }
+
+    fn write(&mut self, reject: &Reject) -> io::Result<()> {
+        let source = serde_json::to_string(&reject.source)?;
+        let reason: String =
+            reject.reason.chars().map(|letter| if letter.is_control() { ' ' } else { letter }).collect();
+        let Some(original) = &reject.original else {
+            return match &reject.key {
+                Some(key) => writeln!(self.out, "# {source} key {}: {reason}", Escaped(key)),
+                None => writeln!(self.out, "# {source} record {}: {reason}", reject.position.record),
+            };
+        };
+        if self.input.replace(reject.input) != Some(reject.input) {
+            writeln!(self.out, "{INPUT}{}", serde_json::to_string(&self.inputs.get(reject.input as usize))?)?;
+        }
+        let (layout, record) = original.split_at(first_line(original));
+        if self.layout != layout {
+            layout.clone_into(&mut self.layout);
+            self.out.write_all(layout)?;
+        }
+        writeln!(self.out, "# {source} line {}: {reason}", reject.position.record)?;
+        self.out.write_all(record)
+    }
+
+    /// Puts it on the disk. Call this before the job commits.
+    pub fn finish(&mut self) -> Result<()> {
+        let synced = self.out.flush().and_then(|()| self.out.get_ref().sync_all());
+        self.named(synced)?;
+        self.place.parent().map_or(Ok(()), |folder| folder.sync())
+    }
+
+    /// Call this once the job has committed.
+    pub fn keep(mut self) {
+        self.path = None;
+    }
+
+    fn named(&self, outcome: io::Result<()>) -> Result<()> {
+        outcome.with_context(|| format!("cannot write the rejects file {}", self.place))
+    }
+}
+
+impl Drop for RejectsFile {
+    fn drop(&mut self) {
+        if let Some(path) = &self.path {
+            // The job is failing already, with an error of its own.
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+fn local(place: &Place) -> Result<&Path> {
+    place.local_path().with_context(|| format!("the rejects file {place} must be on the local disk"))
+}

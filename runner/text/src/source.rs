@@ -1,0 +1,279 @@
+//! A location of text as a source of records.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result, ensure};
+use encoding_rs::Encoding;
+use engine::{Input, Position, Reader, Source, Split};
+use serde::Deserialize;
+use storage::{Entry, Place};
+
+use crate::TextOptions;
+use crate::cut::{Buffer, Cutter, FileCutter};
+use crate::decode::sequential;
+use crate::detect::Detector;
+use crate::layout::Piece;
+use crate::listing::{Listing, changed};
+use crate::options::encoding;
+use crate::parse::Parser;
+use crate::rejects::{FirstRun, RejectsCutter};
+use crate::stream::Stream;
+use crate::summary::Summary;
+
+/// How many files one split may pack, as each takes memory however small it is.
+const PIECES_A_SPLIT: usize = 512;
+const SPLIT_BYTES: u64 = 64 << 20;
+
+/// Where text comes from.
+pub enum Origin {
+    /// A file, a folder, a pattern or a named pipe.
+    Place(Place),
+    Stream {
+        name: String,
+        reader: Box<dyn Read + Send>,
+    },
+}
+
+pub struct TextSource {
+    name: String,
+    /// None for a stream.
+    location: Option<Place>,
+    listing: Listing,
+    input: Input,
+    options: TextOptions,
+    encoding: Option<&'static Encoding>,
+    detector: Detector,
+    first_run: Option<FirstRun>,
+    state: Mutex<State>,
+    lane_returned: Condvar,
+}
+
+/// Consecutive files, which one thread at a time cuts. Other threads open lanes of their own while files are left, so
+/// several files are fetched and decompressed side by side.
+struct Lane {
+    cutter: Option<Box<dyn Cutter>>,
+    /// How much of that cutter's file earlier splits have had as their size.
+    counted: u64,
+    unopened: Range<u32>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The first file, which was opened to see whether it holds rejects.
+    first: Option<Stream>,
+    /// The first file that is in no lane yet.
+    next_part: u32,
+    /// By the end of their files.
+    idle: BTreeMap<u32, Lane>,
+    busy: usize,
+    /// Those of splits that have been dropped are used again: fresh memory is dear.
+    buffers: Vec<Arc<Vec<u8>>>,
+    summary: Summary,
+    /// For a rejects file, the file that each part first came from.
+    first_files: BTreeMap<u32, String>,
+}
+
+impl TextSource {
+    /// Lists the files, and opens the first.
+    pub fn new(origin: Origin, input: &Input, options: &TextOptions) -> Result<Self> {
+        let encoding = options.encoding.as_deref().map(encoding).transpose()?;
+        let (name, location, listing, mut first) = match origin.with_pipe_opened()? {
+            Origin::Stream { name, reader } => {
+                (name.clone(), None, Listing::default(), Stream::open(name, reader, encoding)?)
+            }
+            Origin::Place(place) => {
+                let listing = Listing::of(&place)?;
+                let file = listing.files.first().with_context(|| {
+                    format!("the input {place} has no record: it holds no file, apart from hidden ones and markers")
+                })?;
+                let first = open_file(file, encoding)?;
+                (place.to_string(), Some(place), listing, first)
+            }
+        };
+        let detector = Detector::new(&input.shape, options).with_context(|| format!("cannot read {name}"))?;
+        let first_run = FirstRun::of(&mut first)?;
+        let state = Mutex::new(State { first: Some(first), ..State::default() });
+        let (input, options, lane_returned) = (input.clone(), options.clone(), Condvar::new());
+        Ok(Self { name, location, listing, input, options, encoding, detector, first_run, state, lane_returned })
+    }
+
+    /// If the input is a rejects file: the job that wrote it.
+    pub fn first_run(&self) -> Option<&FirstRun> {
+        self.first_run.as_ref()
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn parts(&self) -> u32 {
+        self.listing.files.len().max(1) as u32
+    }
+
+    /// Waits for a lane that no other thread is cutting. None once all files are cut.
+    fn take_lane(&self, wanted: u64) -> Option<(Lane, Buffer)> {
+        let mut state = self.state();
+        let lane = loop {
+            if let Some((_, lane)) = state.idle.pop_first() {
+                break lane;
+            } else if state.next_part < self.parts() {
+                let (first, mut total) = (state.next_part, 0);
+                let files = self.listing.files.iter().skip(first as usize).take(PIECES_A_SPLIT);
+                let fitting = files.take_while(|file| {
+                    total += file.size;
+                    total <= wanted
+                });
+                state.next_part += fitting.count().max(1) as u32;
+                break Lane { cutter: None, counted: 0, unopened: first..state.next_part };
+            } else if state.busy == 0 {
+                state.buffers.clear();
+                return None;
+            }
+            state = self.lane_returned.wait(state).unwrap_or_else(PoisonError::into_inner);
+        };
+        state.busy += 1;
+        let unused = state.buffers.iter().position(|buffer| Arc::strong_count(buffer) == 1);
+        let bytes = unused.and_then(|unused| Arc::into_inner(state.buffers.swap_remove(unused))).unwrap_or_default();
+        Some((lane, Buffer { bytes, filled: 0 }))
+    }
+
+    fn cutter(&self, part: u32) -> Result<Box<dyn Cutter>> {
+        let first = self.state().first.take_if(|_| part == 0);
+        let mut stream = first.map_or_else(|| open_file(&self.listing.files[part as usize], self.encoding), Ok)?;
+        let Some(run) = FirstRun::of(&mut stream)? else {
+            return Ok(Box::new(FileCutter::new(stream, part, self.options.skip_lines, &self.detector)?));
+        };
+        ensure!(
+            self.parts() == 1,
+            "{} holds the rejects of an earlier job, and runs under that job's parameters: move it out of {}, or \
+             give it as an input of its own",
+            stream.name,
+            self.name
+        );
+        Ok(Box::new(RejectsCutter::new(stream, run, &self.input, &self.options)))
+    }
+
+    /// Cuts pieces into `buffer`, and gives them with their share of the source's size.
+    fn cut(&self, lane: &mut Lane, buffer: &mut Buffer, wanted: usize) -> Result<(Vec<Piece>, u64)> {
+        let (mut pieces, mut size) = (Vec::new(), 0);
+        loop {
+            let cutter = match &mut lane.cutter {
+                Some(cutter) => cutter,
+                None => match lane.unopened.next() {
+                    Some(part) => lane.cutter.insert(self.cutter(part)?),
+                    None => break,
+                },
+            };
+            let piece = cutter.cut(buffer, wanted.saturating_sub(buffer.filled).max(1))?;
+            let progress = cutter.stream().progress().max(lane.counted);
+            size += progress - std::mem::replace(&mut lane.counted, progress);
+            if piece.is_none() || cutter.stream().is_done() {
+                self.state().summary.add_file(lane.unopened.start - 1, cutter.as_ref());
+                (lane.cutter, lane.counted) = (None, 0);
+            }
+            pieces.extend(piece);
+            // A piece ends a little short of what was wanted.
+            if buffer.filled > wanted / 2 && lane.cutter.is_some()
+                || buffer.filled >= wanted
+                || pieces.len() >= PIECES_A_SPLIT
+            {
+                break;
+            }
+        }
+        Ok((pieces, size))
+    }
+}
+
+impl Origin {
+    fn with_pipe_opened(self) -> Result<Self> {
+        let Self::Place(place) = &self else { return Ok(self) };
+        let Some(pipe) = pipe_at(place) else { return Ok(self) };
+        let reader = Box::new(File::open(pipe).with_context(|| format!("cannot open {place}"))?);
+        Ok(Self::Stream { name: place.to_string(), reader })
+    }
+}
+
+fn pipe_at(place: &Place) -> Option<&std::path::Path> {
+    place.local_path().filter(|path| path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()))
+}
+
+fn open_file(entry: &Entry, encoding: Option<&'static Encoding>) -> Result<Stream> {
+    let file = entry.place.open()?;
+    ensure!(file.size() == entry.size, changed(&entry.place));
+    Stream::open(entry.place.to_string(), sequential(file), encoding)
+}
+
+/// If `place` is a rejects file: the job that wrote it. A pipe is left unread.
+pub fn first_run(place: &Place) -> Result<Option<FirstRun>> {
+    let Some(entry) = place.stat()?.filter(|entry| !entry.is_folder && pipe_at(place).is_none()) else {
+        return Ok(None);
+    };
+    FirstRun::of(&mut open_file(&entry, Some(encoding_rs::UTF_8))?)
+}
+
+impl Source for TextSource {
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+
+    fn size(&self) -> Option<u64> {
+        self.location.as_ref().map(|_| self.listing.files.iter().map(|file| file.size).sum())
+    }
+
+    fn next_split(&self, bytes: u64) -> Result<Option<Split>> {
+        let wanted = bytes.clamp(1, SPLIT_BYTES);
+        let Some((mut lane, mut buffer)) = self.take_lane(wanted) else { return Ok(None) };
+        let outcome = self.cut(&mut lane, &mut buffer, wanted as usize);
+        buffer.bytes.truncate(buffer.filled);
+        let bytes = Arc::new(buffer.bytes);
+
+        let mut state = self.state();
+        state.busy -= 1;
+        self.lane_returned.notify_all();
+        let (pieces, size) = outcome?;
+        let start = match pieces.first() {
+            Some(piece) => Position { part: piece.part, record: piece.line },
+            None => Position { part: lane.unopened.start - 1, record: u64::MAX },
+        };
+        if lane.cutter.is_some() || !lane.unopened.is_empty() {
+            state.idle.insert(lane.unopened.end, lane);
+        }
+        state.buffers.push(bytes.clone());
+        state.summary.has_record = state.summary.has_record || pieces.iter().any(|piece| piece.has_record(&bytes));
+        if self.first_run.is_some() {
+            state.first_files.extend(pieces.iter().map(|piece| (piece.part, piece.file.clone())));
+        }
+        drop(state);
+        Ok(Some(Split { start, size, spec: serde_json::to_value(pieces)?, bytes }))
+    }
+
+    fn open<'a>(&'a self, split: &'a Split) -> Result<Box<dyn Reader + 'a>> {
+        Ok(Box::new(Parser::new(&split.bytes, Vec::deserialize(&split.spec)?, self.options.multiline)))
+    }
+
+    fn locate(&self, position: Position) -> String {
+        let listed = || self.listing.files.get(position.part as usize).map(|file| file.place.to_string());
+        let file = self.state().first_files.get(&position.part).cloned().or_else(listed);
+        format!("{} line {}", file.unwrap_or_else(|| self.name()), position.record)
+    }
+
+    fn finish(&self) -> Result<()> {
+        if let Some(location) = &self.location {
+            self.listing.ensure_unchanged(location)?;
+        }
+        ensure!(self.state().summary.has_record, "the input {} has no record", self.name);
+        Ok(())
+    }
+
+    fn fingerprint(&self) -> Option<String> {
+        Some(self.state().summary.fingerprint())
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.state().summary.notes(&self.listing.hidden)
+    }
+}

@@ -1,0 +1,67 @@
+//! What is known of a source once its files have been read, in whatever order.
+
+use std::collections::HashMap;
+
+use storage::Place;
+
+use crate::cut::Cutter;
+
+/// How many different notes are shown.
+const NOTES: usize = 20;
+
+#[derive(Default)]
+pub(crate) struct Summary {
+    pub has_record: bool,
+    /// Sums over the files, so that their names and order do not count.
+    checksum: u64,
+    length: u64,
+    notes: HashMap<String, Noted>,
+}
+
+/// The files that one note is about.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Noted {
+    /// The part of the first, and the note's number among its notes.
+    rank: (u32, usize),
+    first: String,
+    count: usize,
+}
+
+impl Summary {
+    pub fn add_file(&mut self, part: u32, cutter: &dyn Cutter) {
+        let stream = cutter.stream();
+        let (checksum, length) = stream.digest();
+        self.checksum = self.checksum.wrapping_add(checksum);
+        self.length += length;
+        for (number, note) in cutter.notes().into_iter().enumerate() {
+            let this = Noted { rank: (part, number), first: stream.name.clone(), count: 0 };
+            let noted = self.notes.entry(note).or_insert_with(|| this.clone());
+            *noted = Noted { count: noted.count + 1, ..this.min(noted.clone()) };
+        }
+    }
+
+    pub fn fingerprint(&self) -> String {
+        format!("{:016x}-{}", self.checksum, self.length)
+    }
+
+    pub fn notes(&self, hidden: &[Place]) -> Vec<String> {
+        let files = |first: &str, count: usize| match count {
+            1 => first.to_owned(),
+            _ => format!("{first} and {} more", count - 1),
+        };
+        let mut ranked: Vec<_> = self.notes.iter().map(|(note, noted)| (noted, note)).collect();
+        ranked.sort();
+        let mut notes: Vec<_> = ranked
+            .iter()
+            .take(NOTES)
+            .map(|(noted, note)| format!("{}: {note}", files(&noted.first, noted.count)))
+            .collect();
+        if ranked.len() > NOTES {
+            notes.push(format!("and {} more such notes", ranked.len() - NOTES));
+        }
+        if let Some(first) = hidden.first() {
+            notes.push(format!("{}: passed over as hidden, or as a marker", files(&first.to_string(), hidden.len())));
+        }
+        notes
+    }
+}
