@@ -4,6 +4,8 @@ mod access;
 mod hdfs;
 mod s3;
 mod site;
+#[cfg(test)]
+mod tests;
 
 use std::sync::LazyLock;
 use std::time::Duration;

@@ -11,6 +11,8 @@ mod local;
 mod memory;
 mod place;
 mod staged;
+#[cfg(test)]
+mod tests;
 
 use std::ffi::OsString;
 use std::io::{self, Write};

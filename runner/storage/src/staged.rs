@@ -83,6 +83,10 @@ impl StagedFolder {
             bail!("{} has vanished, so {} was not written", missing.display(), self.target);
         }
 
+        if keep.is_empty() && self.staging == self.target {
+            // A folder on an object store exists only through its objects.
+            self.target.join("_SUCCESS").write(b"")?;
+        }
         marker.remove_all()?;
         if self.staging != self.target {
             self.staging.sync()?;
