@@ -1,5 +1,8 @@
 //! Creates and builds plugin projects.
 
+mod create;
+mod embedded;
+mod python;
 mod rust;
 mod tools;
 
@@ -9,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
+pub use create::{Language, TEMPLATES, create};
 pub use tools::Tools;
 
 /// Builds the project in `folder` into a component, and gives its path: `output`, or else `NAME.wasm` in the folder.
@@ -17,8 +21,10 @@ pub fn build(folder: &Path, output: Option<&Path>, tools: &Tools) -> Result<Path
     let absolute = folder.canonicalize().with_context(|| format!("cannot open {}", folder.display()))?;
     let component = if absolute.join("Cargo.toml").exists() {
         rust::build(&absolute, tools)?
+    } else if absolute.join(Language::Python.main_file()).exists() {
+        python::build(&absolute, tools)?
     } else {
-        bail!("{} is no plugin project: it has no Cargo.toml; `runner new NAME` makes one", folder.display())
+        bail!("{} has no Cargo.toml or plugin.py: `runner new NAME` makes a project", absolute.display())
     };
     let mut name = absolute.file_name().unwrap_or("plugin".as_ref()).to_owned();
     name.push(".wasm");

@@ -1,0 +1,21 @@
+"""Counts the words of a text."""
+
+from collections.abc import Iterator
+
+from runner_sdk import Description, Input, Lines, MapReduce, Output, Pairs, Record, export
+
+
+@export
+class WordCount(MapReduce[int]):
+    description = Description("word-count", Input.lines(), Lines(), about="Counts words, and lists them in byte order")
+
+    def map(self, record: Record, out: Pairs[int]) -> None:
+        # Bytes split at ASCII white space alone.
+        for word in record.line.encode().split():
+            out.emit(word, 1)
+
+    def combine(self, earlier: int, later: int) -> int:
+        return earlier + later
+
+    def reduce(self, word: bytes, counts: Iterator[int], out: Output) -> None:
+        out.line(b"%b\t%d" % (word, sum(counts)))
