@@ -4,16 +4,16 @@
 //! option that settles it.
 
 use anyhow::{Context, Result, bail, ensure};
-use cells::Escaped;
 use engine::InputShape;
 use memchr::memmem;
 
 use crate::TextOptions;
-use crate::dialect::{Dialect, Quoting, is_blank};
+use crate::dialect::{Dialect, shown};
 use crate::header::Names;
 use crate::layout::{Kind, Layout};
-use crate::lines::{count_lines, first_line, without_line_end};
+use crate::lines::{first_line, without_line_end};
 use crate::options::check_separator;
+use crate::sample::{Reading, Row, Sample, fit};
 
 /// How many lines of each file are looked at.
 pub(crate) const SAMPLE_LINES: usize = 64;
@@ -40,91 +40,6 @@ impl Detected {
     pub fn plain(layout: Layout, preamble: usize) -> Self {
         Self { layout, preamble, doubt: None, notes: Vec::new() }
     }
-}
-
-/// The first lines of a file.
-struct Sample<'a> {
-    text: &'a [u8],
-    first_line: u64,
-}
-
-impl Sample<'_> {
-    fn line_at(&self, offset: usize) -> u64 {
-        self.first_line + count_lines(&self.text[..offset])
-    }
-
-    /// The option that passes over all lines before `offset`.
-    fn skip_to(&self, offset: usize) -> String {
-        format!("--skip-lines {}", self.line_at(offset) - 1)
-    }
-}
-
-/// A sample as one separator divides it.
-struct Reading<'a> {
-    dialect: Dialect,
-    /// Those that are not blank.
-    rows: Vec<Row<'a>>,
-}
-
-struct Row<'a> {
-    start: usize,
-    end: usize,
-    cells: Vec<&'a [u8]>,
-    /// How many cells after the first are filled and follow a space, and how many are filled and do not.
-    spaced: usize,
-    unspaced: usize,
-}
-
-impl Row<'_> {
-    /// How many cells it has up to the last that is filled.
-    fn used(&self) -> usize {
-        self.cells.iter().rposition(|cell| !is_blank(cell)).map_or(0, |last| last + 1)
-    }
-
-    /// Whether it has too little in it to be a record, as a title or a line of export details.
-    fn is_title(&self, columns: usize) -> bool {
-        let filled = self.cells.iter().filter(|cell| !is_blank(cell)).count();
-        3 * filled <= columns || filled <= 2 && self.cells.len() < columns
-    }
-}
-
-impl<'a> Reading<'a> {
-    fn new(text: &'a [u8], mut start: usize, dialect: Dialect) -> Self {
-        let (mut rows, mut fields) = (Vec::new(), Vec::new());
-        while start < text.len() {
-            let (length, quoting) = dialect.scan(&text[start..], &mut fields);
-            let record = &text[start..start + length];
-            let mut cells: Vec<_> = fields.iter().map(|field| field.of(record)).collect();
-            if matches!(quoting, Quoting::Broken | Quoting::Open) {
-                cells = vec![without_line_end(record)];
-            }
-            let filled = fields.iter().skip(1).filter(|field| field.start < field.end);
-            let follows_space = |start: usize| record[..start].ends_with(b" ") || record[..start].ends_with(b" \"");
-            let spaced = filled.clone().filter(|field| follows_space(field.start)).count();
-            let row = Row { start, end: start + length, cells, spaced, unspaced: filled.count() - spaced };
-            rows.extend((row.used() > 0).then_some(row));
-            start += length;
-        }
-        Self { dialect, rows }
-    }
-}
-
-/// How many of `rows` have these columns, and how many empty fields follow them there.
-fn fit(rows: &[Row], columns: usize) -> (usize, usize) {
-    let count = |width: usize| rows.iter().filter(|row| row.cells.len() == width && row.used() <= columns).count();
-    let exact = count(columns);
-    let padded =
-        rows.iter().map(|row| row.cells.len()).filter(|&width| width > columns).map(|width| (count(width), width));
-    // A few such rows among others are more likely to have a stray separator.
-    padded.max().filter(|&(count, _)| count > 3 * exact).map_or((exact, 0), |(count, width)| (count, width - columns))
-}
-
-/// A separator as one types it after `--separator`.
-pub(crate) fn shown(separator: &str) -> String {
-    format!(
-        "'{}'",
-        separator.split('\t').map(|part| Escaped(part.as_bytes()).to_string()).collect::<Vec<_>>().join(r"\t")
-    )
 }
 
 impl Detector {
@@ -255,10 +170,10 @@ impl Detector {
     }
 }
 
-/// The reading in which most rows have the declared number of `fields`, or more than one where that is 0.
+/// The reading in which most lines have the declared number of `fields`, or more than one where that is 0.
 fn best_reading<'a, 'b>(fields: usize, readings: &'a [Reading<'b>]) -> Result<&'a Reading<'b>> {
     let score = |reading: &Reading| match fields {
-        0 => reading.rows.iter().filter(|row| row.cells.len() > 1).count(),
+        0 => reading.rows.iter().filter(|row| row.cells.len() > 1).map(|row| row.lines).sum(),
         1 => 0,
         _ => fit(&reading.rows, fields).0,
     };

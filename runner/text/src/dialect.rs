@@ -5,6 +5,7 @@
 //!
 //! All text here is whole lines.
 
+use cells::Escaped;
 use memchr::{memchr3, memrchr};
 use serde::{Deserialize, Serialize};
 
@@ -155,4 +156,10 @@ impl Dialect {
 #[inline]
 pub(crate) fn is_blank(field: &[u8]) -> bool {
     field.iter().all(|byte| b" \t\x1A".contains(byte))
+}
+
+/// A separator as one types it after `--separator`.
+pub(crate) fn shown(separator: &str) -> String {
+    let parts: Vec<_> = separator.split('\t').map(|part| Escaped(part.as_bytes()).to_string()).collect();
+    format!("'{}'", parts.join(r"\t"))
 }

@@ -1,7 +1,7 @@
 //! Records out of text files, and lines into them.
 //!
 //! A [`TextSource`] lists its files (`listing`) and reads each as a `stream` of UTF-8 (`decode`). The first lines give
-//! a file's `layout` (`detect`, `header`). One thread at a time then `cut`s off whole records, and any thread can
+//! a file's `layout` (`detect`, `sample`, `header`). One thread at a time then `cut`s off whole records, and any thread can
 //! `parse` them: `plain` ones at once, the others by the grammar in `dialect`.
 
 mod cut;
@@ -18,10 +18,13 @@ mod options;
 mod parse;
 mod plain;
 mod rejects;
+mod sample;
 mod sink;
 mod source;
 mod stream;
 mod summary;
+#[cfg(test)]
+mod tests;
 
 pub use import::{Import, ImportMode};
 pub use options::{TextOptions, parse_encoding, parse_separator};

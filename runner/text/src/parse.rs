@@ -5,8 +5,7 @@ use cells::limits::BATCH_TARGET_BYTES;
 use engine::{Form, PassedOver, Position, Reader, Records, Reject, TextBatch};
 use memchr::memmem;
 
-use crate::detect::shown;
-use crate::dialect::{Field, Quoting, is_blank};
+use crate::dialect::{Field, Quoting, is_blank, shown};
 use crate::layout::{Kind, Piece};
 use crate::limits::{FIELDS, RECORD_BYTES, too_long};
 use crate::lines::{MARK, count_lines, lines, without_line_end};
