@@ -88,9 +88,19 @@ def pack_runs(runs: list[Run], records: list[int]) -> tuple[batches.CellBatch, l
         stamps = [stamp for _, _, values, stamp in runs for _ in values]
     timestamps, kinds, ttls = (list(map(itemgetter(place), stamps)) for place in range(3))
     names = list(chain.from_iterable(numbers))
-    dictionary = b"".join(names), list(accumulate(map(len, names)))
-    rows = b"".join(parts), key_lengths, cell_counts, columns, value_lengths
-    return batches.CellBatch(*dictionary, *rows, timestamps, bytes(kinds), ttls if any(ttls) else []), row_records
+    batch = batches.CellBatch(
+        names=b"".join(names),
+        name_ends=list(accumulate(map(len, names))),
+        bytes=b"".join(parts),
+        key_lengths=key_lengths,
+        cell_counts=cell_counts,
+        columns=columns,
+        value_lengths=value_lengths,
+        timestamps=timestamps,
+        kinds=bytes(kinds),
+        ttls=ttls if any(ttls) else [],
+    )
+    return batch, row_records
 
 
 def pack_pairs(pairs: list[Pair]) -> batches.PairBatch:

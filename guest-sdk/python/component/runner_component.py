@@ -1,7 +1,7 @@
 """The component's entry point. It is imported when the component is built, and the memory of that moment is kept."""
 
 # No file can be read later, so what the standard library imports only on first use must be imported now.
-import _strptime  # noqa: F401
+import _strptime  # type: ignore[import-not-found]  # noqa: F401
 import ast  # noqa: F401
 import encodings.ascii
 import encodings.latin_1

@@ -43,7 +43,7 @@ Groups = list[tuple[bytes, list[bytes]]]
 
 
 class Host(Protocol):
-    def pull_records(self) -> Iterable[Record] | Iterable[Row] | None:
+    def pull_records(self) -> Iterable[Record | Row] | None:
         """The next batch of a map task."""
 
     def pull_groups(self) -> tuple[Groups, bool] | None:
