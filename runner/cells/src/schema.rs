@@ -6,7 +6,7 @@ use std::str::FromStr;
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::Escaped;
+use crate::{Escaped, Selection};
 
 /// An enum that is read, shown and stored by HBase's names for its values.
 macro_rules! setting {
@@ -182,6 +182,14 @@ impl Schema {
     /// The names of the families, for messages.
     pub fn family_names(&self) -> String {
         self.families.iter().map(|family| family.name.as_str()).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Refuses a selection that names a family which `table` lacks.
+    pub fn check_selection(&self, table: &str, selection: &Selection) -> Result<()> {
+        match selection.columns.iter().find(|(family, _)| self.family(family).is_none()) {
+            Some((family, _)) => bail!("{table} has no family {}; it has {}", Escaped(family), self.family_names()),
+            None => Ok(()),
+        }
     }
 
     /// The number of the region that holds `row`.
