@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -22,6 +24,7 @@ const DEFAULT_PORT: u16 = 8020;
 const READ_AHEAD: usize = 2 << 20;
 /// The client queues packets, each of which keeps its whole piece alive.
 const WRITE_PIECE: usize = 1 << 20;
+const CLOSING_PAUSE: Duration = Duration::from_millis(5);
 const ATTEMPTS: &str = "dfs.client.failover.max.attempts";
 const WANTS_KERBEROS: &str = "it wants Kerberos, which runner does not support yet";
 
@@ -233,8 +236,19 @@ impl Write for GrowingFile {
 }
 
 impl NewFile for GrowingFile {
+    /// Closing waits for the data nodes, and then tells the name node. If that has not heard from them yet, the client
+    /// sleeps for half a second. A short pause before each step lets their report win the race.
     fn finish(mut self: Box<Self>) -> Result<()> {
-        call(self.0.close())
+        call(async {
+            let mut closing = pin!(self.0.close());
+            loop {
+                if let Poll::Ready(outcome) = futures::poll!(&mut closing) {
+                    return outcome;
+                }
+                futures::pending!();
+                tokio::time::sleep(CLOSING_PAUSE).await;
+            }
+        })
     }
 }
 
