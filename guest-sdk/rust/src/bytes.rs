@@ -38,13 +38,9 @@ impl<'a> Buffer<'a> {
         }
     }
 
-    /// Room for `length` bytes, to be filled in any order.
-    #[inline]
-    pub(crate) fn extend_zeroed(&mut self, length: usize) -> &mut [u8] {
-        let start = self.bytes.len();
-        (0..length.div_ceil(16)).for_each(|_| self.bytes.extend_from_slice(&[0; 16]));
-        self.bytes.truncate(start + length);
-        &mut self.bytes[start..]
+    #[inline(always)]
+    pub(crate) fn write_each(&mut self, bytes: impl Iterator<Item = u8>) {
+        self.bytes.extend(bytes);
     }
 }
 
@@ -143,7 +139,11 @@ impl<const N: usize> Bytes for [u8; N] {
 impl Bytes for char {
     #[inline(always)]
     fn write_to(&self, buffer: &mut Buffer) {
-        write_exactly(buffer.bytes, self.encode_utf8(&mut [0; 4]).as_bytes());
+        if self.is_ascii() {
+            buffer.bytes.push(*self as u8);
+        } else {
+            write_exactly(buffer.bytes, self.encode_utf8(&mut [0; 4]).as_bytes());
+        }
     }
 }
 

@@ -92,11 +92,10 @@ pub fn reversed(text: &str) -> impl Bytes {
     impl Bytes for Reversed<'_> {
         #[inline]
         fn write_to(&self, buffer: &mut Buffer) {
-            let mut room = buffer.extend_zeroed(self.0.len());
-            for character in self.0.chars() {
-                let (rest, place) = room.split_at_mut(room.len() - character.len_utf8());
-                character.encode_utf8(place);
-                room = rest;
+            if self.0.bytes().all(|byte| byte.is_ascii()) {
+                buffer.write_each(self.0.bytes().rev());
+            } else {
+                self.0.chars().rev().for_each(|character| character.write_to(buffer));
             }
         }
     }

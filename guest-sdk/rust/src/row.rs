@@ -2,6 +2,7 @@
 
 use crate::batches::{CellBatch, JOB_TIMESTAMP};
 use crate::record::Origin;
+use crate::{OrReject, Result};
 
 /// A batch of rows, with its dictionary looked up once.
 pub(crate) struct Rows<'a> {
@@ -147,8 +148,13 @@ pub struct Cell<'a> {
 
 impl<'a> Cell<'a> {
     /// The value as text. A value that is not UTF-8 rejects the record.
-    pub fn text(&self) -> crate::Result<&'a str> {
-        use crate::OrReject;
+    #[inline]
+    pub fn text(&self) -> Result<&'a str> {
+        // For a short value, the general check costs more than the rest of a row.
+        if self.value.len() <= 16 && self.value.iter().all(u8::is_ascii) {
+            // SAFETY: ASCII is UTF-8.
+            return Ok(unsafe { str::from_utf8_unchecked(self.value) });
+        }
         str::from_utf8(self.value).or_reject(format_args!("{} is not text", self.qualifier.escape_ascii()))
     }
 }
