@@ -7,8 +7,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result, bail, ensure};
 use storage::Place;
 
+use crate::SiteConfig;
+use crate::hdfs::Hdfs;
 use crate::s3::Bucket;
-use crate::{Hdfs, SiteConfig};
 
 /// The working directory and the variables that a job runs with, and its connections. Cheap to clone.
 #[derive(Clone)]
@@ -74,11 +75,6 @@ impl Access {
             }
             _ => bail!("{location}: files can be local, or on hdfs:// or s3://, but not on {scheme}://"),
         }
-    }
-
-    /// The HDFS that `place` is on, if it is on one.
-    pub fn hdfs(&self, place: &Place) -> Result<Option<Arc<Hdfs>>> {
-        place.storage().address().strip_prefix("hdfs://").map(|authority| self.cluster(authority)).transpose()
     }
 
     /// `core-site.xml` and `hdfs-site.xml` of the first folder that the variables name. Empty if they name none.

@@ -11,11 +11,10 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
-use hdfs_native::acl::{AclEntry, AclEntryScope, AclEntryType, FsAction};
 use hdfs_native::client::FileStatus;
 use hdfs_native::file::{FileReader, FileWriter};
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
-use storage::{Kind, NewFile, Place, ReadAt, Status, Storage, ensure_within};
+use storage::{Kind, NewFile, ReadAt, Status, Storage, ensure_within};
 
 use crate::{Access, FIRST_CONTACT, runtime, wait};
 
@@ -29,16 +28,9 @@ const ATTEMPTS: &str = "dfs.client.failover.max.attempts";
 const WANTS_KERBEROS: &str = "it wants Kerberos, which runner does not support yet";
 
 /// A name node, or a name service of several.
-pub struct Hdfs {
+pub(crate) struct Hdfs {
     client: Client,
     address: String,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Permissions {
-    pub owner: String,
-    pub group: String,
-    pub mode: u32,
 }
 
 impl Hdfs {
@@ -69,20 +61,6 @@ impl Hdfs {
         let hasty = client(hasty(config.clone(), name_nodes.len())).with_context(context)?;
         wait(hasty.get_file_info("/")).map_err(explain).with_context(context)?;
         Ok(Self { client: client(config)?, address })
-    }
-
-    pub fn permissions(&self, place: &Place) -> Result<Permissions> {
-        let status = call(self.client.get_file_info(text(place.path())?));
-        let FileStatus { owner, group, permission, .. } = status.with_context(|| format!("cannot look at {place}"))?;
-        Ok(Permissions { owner, group, mode: permission.into() })
-    }
-
-    /// Gives one more user every right on a folder, and on what is created in it later. Fails where ACLs are off.
-    pub fn grant(&self, folder: &Place, user: &str) -> Result<()> {
-        let entry = |scope| AclEntry::new(AclEntryType::User, scope, FsAction::PermAll, Some(user.into()));
-        let entries = vec![entry(AclEntryScope::Access), entry(AclEntryScope::Default)];
-        call(self.client.modify_acl_entries(text(folder.path())?, entries))
-            .with_context(|| format!("cannot open {folder} to the user {user}"))
     }
 
     fn writer(&self, path: &Path, overwrite: bool) -> Result<Box<dyn NewFile>> {

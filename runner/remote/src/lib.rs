@@ -13,7 +13,6 @@ use std::time::Duration;
 use tokio::runtime::{Builder, Runtime};
 
 pub use access::Access;
-pub use hdfs::{Hdfs, Permissions};
 pub use site::SiteConfig;
 
 /// How long a server has to give its first answer. Once it has, requests are retried with more patience.
