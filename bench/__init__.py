@@ -1,0 +1,1 @@
+"""Times `runner` beside its peers. `scripts/bench` sets up and runs it."""

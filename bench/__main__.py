@@ -1,0 +1,68 @@
+"""Chooses cases, runs them and prints the results."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from . import authoring, bills, live, orders, words
+from .measure import Failure
+from .results import Outcome, print_results
+from .track import Track
+
+# Those that start the cluster come last, since it takes some processor time even when idle.
+CASES: dict[str, Callable[[Track], Outcome]] = {
+    "bill": bills.compressed,
+    "bill-plain": bills.plain,
+    "bill-small": bills.small,
+    "bill-large": bills.large,
+    "bill-frameworks": bills.frameworks,
+    "orders": orders.rekey,
+    "word-count": words.count,
+    "rust-edit": authoring.rust_edit,
+    "python-start": authoring.python_start,
+    "python-bill": authoring.python_bill,
+    "importtsv": live.importtsv,
+    "live-bill": live.bill,
+    "live-orders": live.orders,
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench",
+        description="Times runner beside its peers, and checks that all gave the same cells.",
+        epilog="cases:\n" + "\n".join(f"  {name:17}{case.__doc__}" for name, case in CASES.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("cases", nargs="*", metavar="CASE", help="by default, all")
+    parser.add_argument("--scale", type=float, default=1, help="a factor for the size of the data (default 1)")
+    parser.add_argument("--runs", type=int, default=1, help="how often to run each program; the median counts")
+    parser.add_argument("--data", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--work", type=Path, required=True, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.cases if name not in CASES]:
+        parser.error(f"no case is named {unknown[0]}; the cases are {', '.join(CASES)}")
+    if arguments.scale <= 0 or arguments.runs < 1:
+        parser.error("--scale and --runs must be positive")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    track = Track(arguments.data, arguments.work, arguments.scale, arguments.runs)
+    chosen = [name for name in CASES if name in (arguments.cases or CASES)]
+    outcomes: dict[str, Outcome] = {}
+    for name in chosen:
+        print(f"\n== {name}: {CASES[name].__doc__}", file=sys.stderr)
+        try:
+            outcomes[name] = CASES[name](track)
+        except Failure as failure:
+            print(f"error: {failure}", file=sys.stderr)
+    print_results(outcomes, arguments.scale, arguments.runs)
+    if failed := [name for name in chosen if name not in outcomes]:
+        print(f"\nFAILED: {', '.join(failed)}")
+    return 1 if failed else 0
+
+
+sys.exit(main())
