@@ -78,6 +78,9 @@ impl Progress {
             Ok(()) => emitter.accept(),
             Err(error) => self.reject(error, emitter)?,
         }
+        if self.0.spans_batches.get() {
+            emitter.push();
+        }
         Ok(())
     }
 

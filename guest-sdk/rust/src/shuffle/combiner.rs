@@ -100,7 +100,7 @@ impl<P: MapReduce> Combiner<P> {
     pub fn new(memory: u64) -> Self {
         // A table that doubles needs half as much again, and the smaller ones before it leave holes.
         let budget = (memory / 3).min(1 << 30) as usize;
-        let table = Table { slots: Vec::new(), used: 0, long_keys: Vec::new(), heap: 0, budget };
+        let table = Table { slots: Vec::new(), used: 0, long_keys: Vec::new(), heap: 0, has_huge_value: false, budget };
         Self { staged: Vec::new(), staged_long_keys: Vec::new(), staged_heap: 0, accepted: 0, table }
     }
 
@@ -163,6 +163,8 @@ struct Table<P: MapReduce> {
     long_keys: Vec<u8>,
     /// What the values hold outside the slots.
     heap: usize,
+    /// A value must leave before it outgrows a batch.
+    has_huge_value: bool,
     budget: usize,
 }
 
@@ -177,10 +179,12 @@ impl<P: MapReduce> Table<P> {
         let slot_bytes = size_of_val(self.slots.as_slice());
         // Twice, as vectors double and the allocator rounds up.
         let other_bytes = 2 * (self.long_keys.len() + self.heap);
+        // Draining walks all slots, so it must stay rare even if they took the whole budget.
+        let other_budget = self.budget.saturating_sub(slot_bytes).max(self.budget / 4);
         let crowded = self.used + pairs > self.slots.len() / 8 * 5;
         if crowded && (self.slots.is_empty() || 2 * slot_bytes + other_bytes <= self.budget) {
             self.grow();
-        } else if crowded || other_bytes > self.budget.saturating_sub(slot_bytes) {
+        } else if crowded || other_bytes > other_budget || self.has_huge_value {
             self.drain(writer);
         }
     }
@@ -232,6 +236,7 @@ impl<P: MapReduce> Table<P> {
                     continue;
                 }
                 self.heap += total.heap_bytes();
+                self.has_huge_value |= total.heap_bytes() >= HELD_BYTES;
                 break;
             }
         }
@@ -245,6 +250,6 @@ impl<P: MapReduce> Table<P> {
             writer.emit_combined(bytes, &value, Window(&padded));
         }
         self.long_keys.clear();
-        (self.used, self.heap) = (0, 0);
+        (self.used, self.heap, self.has_huge_value) = (0, 0, false);
     }
 }

@@ -166,3 +166,10 @@ fn hooks_see_parameters_and_side_inputs_and_report() {
     assert_eq!(outcome.log[1], (Level::Info, "c is in input".to_owned()));
     assert_eq!(Hooks::test().run().unwrap_err(), "the side input `names` is required");
 }
+
+#[test]
+fn a_row_in_pieces_names_its_place_in_the_last_batch() {
+    let wide = [("f:p", 1, "3"), ("f:q", 1, "4"), ("f:r", 1, "5")];
+    let test = Print::<true>::test().batch_size(4).row("a", &wide[..1]).row("b", &wide[..1]).row("c", &wide);
+    assert_eq!(test.row("d", &wide[..1]).run().unwrap().lines, ["a[3]", "b[3]", "c[34", "c5]", "d[3]"]);
+}
