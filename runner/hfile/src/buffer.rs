@@ -1,0 +1,209 @@
+//! Copying and comparing the short pieces that cells are made of. A call to `memcpy` or `memcmp` costs more than the
+//! work it does for a few bytes, so these use two overlapping words instead.
+
+use std::ops::Deref;
+
+/// Bytes that can grow without their memory being cleared again.
+#[derive(Default)]
+pub struct Buffer {
+    room: Vec<u8>,
+    length: usize,
+}
+
+impl Buffer {
+    /// The space after the content: at least `size` bytes, holding anything.
+    #[inline(always)]
+    pub fn spare(&mut self, size: usize) -> &mut [u8] {
+        if self.room.len() < self.length + size {
+            self.grow(size);
+        }
+        &mut self.room[self.length..]
+    }
+
+    #[cold]
+    fn grow(&mut self, size: usize) {
+        // `Vec` doubles its capacity, but only what is about to be used gets touched.
+        self.room.resize(self.length + size + (self.length / 4).max(64), 0);
+    }
+
+    /// Adds the first `size` bytes of the spare space to the content.
+    #[inline(always)]
+    pub fn keep(&mut self, size: usize) {
+        self.length += size;
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.length
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, bytes: &[u8]) {
+        copy(&mut self.spare(bytes.len())[..bytes.len()], bytes);
+        self.keep(bytes.len());
+    }
+
+    /// Puts `bytes` in place of all that follows the first `kept` bytes.
+    #[inline(always)]
+    pub fn replace_after(&mut self, kept: usize, bytes: &[u8]) {
+        self.truncate(kept);
+        self.push(bytes);
+    }
+
+    #[inline(always)]
+    pub fn truncate(&mut self, length: usize) {
+        debug_assert!(length <= self.length);
+        self.length = length;
+    }
+
+    pub fn overwrite(&mut self, at: usize, bytes: &[u8]) {
+        self.room[at..at + bytes.len()].copy_from_slice(bytes);
+    }
+
+    pub fn remove_start(&mut self, size: usize) {
+        self.room.copy_within(size..self.length, 0);
+        self.length -= size;
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [u8];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        &self.room[..self.length]
+    }
+}
+
+/// Fills space that is known to be large enough. Unlike a [`Buffer`], it lives in registers.
+pub struct Output<'a> {
+    rest: &'a mut [u8],
+    size: usize,
+}
+
+impl<'a> Output<'a> {
+    #[inline(always)]
+    pub fn new(space: &'a mut [u8]) -> Self {
+        Self { size: space.len(), rest: space }
+    }
+
+    #[inline(always)]
+    pub fn written(&self) -> usize {
+        self.size - self.rest.len()
+    }
+
+    #[inline(always)]
+    fn take(&mut self, size: usize) -> &mut [u8] {
+        let taken;
+        (taken, self.rest) = std::mem::take(&mut self.rest).split_at_mut(size);
+        taken
+    }
+
+    #[inline(always)]
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        copy(self.take(bytes.len()), bytes);
+    }
+
+    #[inline(always)]
+    pub fn array<const N: usize>(&mut self, bytes: [u8; N]) {
+        self.take(N).copy_from_slice(&bytes);
+    }
+
+    /// Writes the first `size` of `bytes`. There must be space for all of them.
+    #[inline(always)]
+    pub fn start_of<const N: usize>(&mut self, bytes: [u8; N], size: usize) {
+        self.rest[..N].copy_from_slice(&bytes);
+        self.take(size);
+    }
+
+    /// Protobuf's base-128 number.
+    #[inline(always)]
+    pub fn varint(&mut self, mut number: usize) {
+        while number >= 0x80 {
+            self.array([number as u8 | 0x80]);
+            number >>= 7;
+        }
+        self.array([number as u8]);
+    }
+}
+
+/// The first and the last `N` bytes, which are all of them for a length up to twice that.
+#[inline(always)]
+fn ends<const N: usize>(bytes: &[u8]) -> Option<([u8; N], [u8; N])> {
+    Some((*bytes.first_chunk()?, *bytes.last_chunk()?))
+}
+
+#[inline(always)]
+fn copy(to: &mut [u8], from: &[u8]) {
+    #[inline(always)]
+    fn put<const N: usize>(to: &mut [u8], (first, last): ([u8; N], [u8; N])) {
+        let length = to.len();
+        to[..N].copy_from_slice(&first);
+        to[length - N..].copy_from_slice(&last);
+    }
+    if let Some(words) = ends::<8>(from) {
+        match ends::<16>(from) {
+            None => put(to, words),
+            Some(wide) if from.len() <= 32 => put(to, wide),
+            Some(_) => to.copy_from_slice(from),
+        }
+    } else if let Some(words) = ends::<4>(from) {
+        put(to, words);
+    } else if let Some(last) = from.len().checked_sub(1) {
+        (to[0], to[last / 2], to[last]) = (from[0], from[last / 2], from[last]);
+    }
+}
+
+#[inline(always)]
+pub fn same(left: &[u8], right: &[u8]) -> bool {
+    left.len() == right.len()
+        && match left.len() {
+            0 => true,
+            length @ 1..4 => [0, length / 2, length - 1].into_iter().all(|at| left[at] == right[at]),
+            4..8 => ends::<4>(left) == ends::<4>(right),
+            8..16 => ends::<8>(left) == ends::<8>(right),
+            16..=32 => ends::<16>(left) == ends::<16>(right),
+            _ => left == right,
+        }
+}
+
+/// How many bytes at their start the two have in common.
+#[inline(always)]
+pub fn common_prefix(left: &[u8], right: &[u8]) -> usize {
+    let length = left.len().min(right.len());
+    let (left, right) = (&left[..length], &right[..length]);
+    let mut at = 0;
+    while let (Some(left), Some(right)) = (left[at..].first_chunk(), right[at..].first_chunk()) {
+        let difference = u64::from_le_bytes(*left) ^ u64::from_le_bytes(*right);
+        if difference != 0 {
+            return at + difference.trailing_zeros() as usize / 8;
+        }
+        at += 8;
+    }
+    while at < length && left[at] == right[at] {
+        at += 1;
+    }
+    at
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_byte_of_every_length_counts() {
+        for length in 0..70 {
+            let bytes: Vec<u8> = (1..=length).collect();
+            let mut buffer = Buffer::default();
+            buffer.push(&bytes);
+            assert!(*buffer == *bytes && same(&buffer, &bytes));
+            assert_eq!(common_prefix(&bytes, &[&bytes[..], b"more"].concat()), bytes.len());
+            for at in 0..bytes.len() {
+                let mut other = bytes.clone();
+                other[at] = 0;
+                assert!(!same(&bytes, &other));
+                assert_eq!(common_prefix(&bytes, &other), at);
+            }
+        }
+    }
+}

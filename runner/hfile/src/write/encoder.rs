@@ -1,0 +1,235 @@
+//! Lays cells out in a data block, as [`crate::encoding`] describes. Every cell gets a tags field, as from HBase's own
+//! bulk writer, so nobody has to know beforehand whether one will have a TTL.
+
+use std::ops::Range;
+
+use cells::{Encoding, Kind};
+
+use crate::block::BlockKind;
+use crate::buffer::{Buffer, Output, same};
+use crate::encoding::{self, Repeats, diff, fast_diff, tag};
+use crate::input::significant_bytes;
+use crate::key::TAIL;
+
+/// More than the lengths, flags, timestamp, type and tags of a cell take in any encoding.
+const MOST_OVERHEAD: usize = 64;
+/// The two lengths before a plain cell, and the length of its tags.
+const PLAIN_OVERHEAD: usize = 10;
+
+/// A cell, and what the writer has found out about it.
+#[derive(Clone, Copy)]
+pub struct NewCell<'a> {
+    /// The key up to the qualifier.
+    pub head: &'a [u8],
+    pub qualifier: &'a [u8],
+    pub timestamp: i64,
+    pub kind: Kind,
+    pub ttl: Option<i64>,
+    pub value: &'a [u8],
+    /// How many bytes of head and qualifier are as in the block's previous cell.
+    pub shared: usize,
+}
+
+impl NewCell<'_> {
+    #[inline(always)]
+    pub fn key_length(&self) -> usize {
+        self.head.len() + self.qualifier.len() + TAIL
+    }
+
+    #[inline(always)]
+    fn tags_length(&self) -> usize {
+        if self.ttl.is_some() { tag::TTL_SIZE } else { 0 }
+    }
+
+    /// The key after its shared bytes.
+    #[inline(always)]
+    fn write_key(&self, shared: usize, out: &mut Output) {
+        out.bytes(self.head.get(shared..).unwrap_or_default());
+        out.bytes(&self.qualifier[shared.saturating_sub(self.head.len())..]);
+        out.array(self.timestamp.to_be_bytes());
+        out.array([self.kind as u8]);
+    }
+
+    #[inline(always)]
+    fn write_tags(&self, out: &mut Output) {
+        if let Some(ttl) = self.ttl {
+            out.array([0, tag::TTL_SIZE as u8 - 2, tag::TTL]);
+            out.array(ttl.to_be_bytes());
+        }
+    }
+}
+
+/// What the next cell is written against.
+#[derive(Default)]
+pub struct Previous {
+    key_length: usize,
+    /// In the block.
+    value: Range<usize>,
+    pub timestamp: i64,
+    pub kind: Kind,
+}
+
+pub struct Encoder {
+    encoding: Encoding,
+    /// With its length.
+    family_size: usize,
+    block: Buffer,
+    /// What the block's cells would take without encoding. HBase ends a block by this size.
+    pub plain_size: usize,
+    pub previous: Previous,
+    row_offsets: Vec<u32>,
+}
+
+impl Encoder {
+    pub fn new(encoding: Encoding, family: &[u8]) -> Self {
+        let (block, previous) = Default::default();
+        Self { encoding, family_size: 1 + family.len(), block, plain_size: 0, previous, row_offsets: Vec::new() }
+    }
+
+    /// Starts a new block with this cell.
+    pub fn start(&mut self, cell: NewCell) {
+        self.block.truncate(0);
+        self.row_offsets.clear();
+        if let Some(id) = encoding::id(self.encoding) {
+            self.block.push(&id.to_be_bytes());
+        }
+        if matches!(self.encoding, Encoding::Prefix | Encoding::Diff | Encoding::FastDiff) {
+            self.block.push(&0u32.to_be_bytes());
+        }
+        if self.encoding == Encoding::Diff {
+            self.block.push(&cell.head[cell.head.len() - self.family_size..]);
+        }
+        self.encode::<true>(NewCell { shared: 0, ..cell });
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, cell: NewCell) {
+        self.encode::<false>(cell);
+    }
+
+    #[inline(always)]
+    fn encode<const FIRST: bool>(&mut self, cell: NewCell) {
+        let (start, key_length) = (self.block.len(), cell.key_length());
+        let previous = &self.previous;
+        let repeats_value = !FIRST
+            && self.encoding == Encoding::FastDiff
+            && previous.value.len() == cell.value.len()
+            && same(&self.block[previous.value.clone()], cell.value);
+        let mut out = Output::new(self.block.spare(key_length + cell.value.len() + MOST_OVERHEAD));
+        let against = (!FIRST).then_some(previous);
+        let mut is_plain = false;
+        match self.encoding {
+            Encoding::None | Encoding::RowIndexV1 => {
+                if self.encoding == Encoding::RowIndexV1 && cell.shared < cell.head.len() {
+                    self.row_offsets.push((start - size_of::<u16>()) as u32);
+                }
+                out.array(((key_length as u64) << 32 | cell.value.len() as u64).to_be_bytes());
+                cell.write_key(0, &mut out);
+                is_plain = true;
+            }
+            Encoding::FastDiff if !FIRST => write_fast_diff(&cell, previous, repeats_value, self.family_size, &mut out),
+            Encoding::Diff => write_diff(&cell, against, self.family_size, &mut out),
+            Encoding::Prefix | Encoding::FastDiff => {
+                if self.encoding == Encoding::FastDiff {
+                    out.array([0]);
+                }
+                out.varint(key_length - cell.shared);
+                out.varint(cell.value.len());
+                out.varint(cell.shared);
+                cell.write_key(cell.shared, &mut out);
+            }
+        }
+        if !repeats_value {
+            let value_start = start + out.written();
+            self.previous.value = value_start..value_start + cell.value.len();
+            out.bytes(cell.value);
+        }
+        if is_plain {
+            out.array([0]);
+        }
+        out.array([cell.tags_length() as u8]);
+        cell.write_tags(&mut out);
+        let written = out.written();
+        self.block.keep(written);
+        self.plain_size += key_length + cell.value.len() + cell.tags_length() + PLAIN_OVERHEAD;
+        (self.previous.key_length, self.previous.timestamp, self.previous.kind) =
+            (key_length, cell.timestamp, cell.kind);
+    }
+
+    /// Ends the block, and gives its payload.
+    pub fn end(&mut self) -> (BlockKind, &[u8]) {
+        let plain_size = (std::mem::take(&mut self.plain_size) as u32).to_be_bytes();
+        match self.encoding {
+            Encoding::None => return (BlockKind::Data, &self.block),
+            Encoding::RowIndexV1 => {
+                self.block.push(&(self.row_offsets.len() as u32).to_be_bytes());
+                self.row_offsets.iter().for_each(|offset| self.block.push(&offset.to_be_bytes()));
+                self.block.push(&plain_size);
+            }
+            Encoding::Prefix | Encoding::Diff | Encoding::FastDiff => {
+                self.block.overwrite(size_of::<u16>(), &plain_size)
+            }
+        }
+        (BlockKind::EncodedData, &self.block)
+    }
+}
+
+#[inline(always)]
+fn flag_if(condition: bool, flag: u8) -> u8 {
+    if condition { flag } else { 0 }
+}
+
+#[inline(always)]
+fn write_fast_diff(cell: &NewCell, previous: &Previous, repeats_value: bool, family_size: usize, out: &mut Output) {
+    let time_size = significant_bytes((cell.timestamp ^ previous.timestamp) as u64);
+    let time = (cell.timestamp << (8 * (8 - time_size))).to_be_bytes();
+    let flags = (8 - time_size) as u8 | flag_if(repeats_value, fast_diff::SAME_VALUE);
+    write_difference(cell, Some(previous), (flags, fast_diff::REPEATS), (time, time_size), family_size, out);
+}
+
+#[inline(always)]
+fn write_diff(cell: &NewCell, previous: Option<&Previous>, family_size: usize, out: &mut Output) {
+    let difference = previous.map(|previous| previous.timestamp - cell.timestamp);
+    let (time, flags) = match difference {
+        Some(difference) if significant_bytes(difference.unsigned_abs()) < significant_bytes(cell.timestamp as u64) => {
+            (difference.unsigned_abs(), diff::TIME_IS_DIFFERENCE | flag_if(difference < 0, diff::TIME_IS_NEGATIVE))
+        }
+        _ => (cell.timestamp as u64, 0),
+    };
+    let time_size = significant_bytes(time);
+    let flags = flags | (time_size as u8 - 1) << diff::TIME_SIZE_SHIFT;
+    write_difference(cell, previous, (flags, diff::REPEATS), (time.to_le_bytes(), time_size), family_size, out);
+}
+
+/// All that comes before the value in DIFF and FAST_DIFF, which differ only in their flags and timestamps.
+#[inline(always)]
+fn write_difference(
+    cell: &NewCell,
+    previous: Option<&Previous>,
+    (mut flags, repeats): (u8, Repeats),
+    (time, time_size): ([u8; 8], usize),
+    family_size: usize,
+    out: &mut Output,
+) {
+    if let Some(previous) = previous {
+        flags |= flag_if(cell.key_length() == previous.key_length, repeats.key_length)
+            | flag_if(cell.value.len() == previous.value.len(), repeats.value_length)
+            | flag_if(cell.kind == previous.kind, repeats.kind);
+    }
+    out.array([flags]);
+    if flags & repeats.key_length == 0 {
+        out.varint(cell.key_length());
+    }
+    if flags & repeats.value_length == 0 {
+        out.varint(cell.value.len());
+    }
+    out.varint(cell.shared);
+    if cell.shared < cell.head.len() {
+        out.bytes(&cell.head[cell.shared..cell.head.len() - family_size]);
+    }
+    out.bytes(&cell.qualifier[cell.shared.saturating_sub(cell.head.len())..]);
+    out.start_of(time, time_size);
+    if flags & repeats.kind == 0 {
+        out.array([cell.kind as u8]);
+    }
+}
