@@ -1,0 +1,282 @@
+//! Checks a live table before a job, takes the job's cells, and starts the load.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use cells::{Bloom, Compression, Encoding, Escaped, Family, KeyRange, Schema, Selection, TableName};
+use engine::{CellSink, CellWriter, OutputFile, PackedCells, Provenance, RowError};
+use storage::Place;
+use tables::{CheckIn, FileSet, Keep, Output};
+
+use super::Pending;
+use super::journal::{Hold, PendingLoad};
+use super::staging::Staging;
+use crate::Cluster;
+use crate::address::hbase_site;
+use crate::cluster::allow;
+use crate::descriptor::{Descriptor, describe};
+use crate::regions::boundaries;
+use crate::rpc::{Service, retry};
+use crate::scan::Scanner;
+
+/// How long a job whose work is done waits for another's load to end.
+const AT_LENGTH: Duration = Duration::from_secs(3600);
+/// The default of `hbase.server.keyvalue.maxsize`.
+const CELL_LIMIT: usize = 10 << 20;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Route {
+    /// In bulk, unless that would pass by the table's replication or coprocessors.
+    #[default]
+    Unsaid,
+    Bulk,
+    Puts,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SinkOptions {
+    /// Those that the job writes. Empty if it may write any.
+    pub families: Vec<String>,
+    /// The table to create if it is missing.
+    pub create: Option<Schema>,
+    pub route: Route,
+    /// Where the files wait. By default that is on HBase's file system, or for puts in `scratch`.
+    pub staging: Option<Place>,
+    pub scratch: PathBuf,
+    /// Fail if a row is in the table with other values.
+    pub new_rows: bool,
+    pub timestamp: i64,
+    /// The job's command line, for whoever has to finish its load.
+    pub command: String,
+    /// The sink will be dropped unused.
+    pub dry_run: bool,
+}
+
+/// Dropping it uncommitted leaves the cluster as it was.
+pub struct LiveSink {
+    cluster: Cluster,
+    table: TableName,
+    options: SinkOptions,
+    schema: Schema,
+    /// For puts.
+    cell_limit: Option<usize>,
+    output: Output,
+    staging: Staging,
+}
+
+impl Cluster {
+    /// Checks the table, its families, our rights and the staging folder. Refuses a table with a pending load.
+    pub fn sink(&self, table: &TableName, options: SinkOptions, check_in: CheckIn) -> Result<LiveSink> {
+        let (url, found) = (self.url(table), self.descriptor(table)?);
+        let existing = found.is_some().then_some(table);
+        let (descriptor, splits) = match (found, &options.create) {
+            (Some(descriptor), _) => {
+                retry(|| self.enabled_since(table))?;
+                (descriptor, boundaries(&self.regions(table)?))
+            }
+            (None, Some(schema)) => (Descriptor::parse(&describe(table, schema))?, schema.splits.clone()),
+            (None, None) => bail!("{}: create it first, or add --create", self.missing(table)),
+        };
+        check_table(&url, &descriptor, &options.families, options.route)?;
+        if let Some(pending) = self.pending(table, check_in)? {
+            return Err(self.refusal(table, &pending));
+        }
+        let parent = self.staging_parent(existing, &options)?;
+        let staging = Staging::create(self, &parent).with_context(|| cannot_stage(&parent.to_string()))?;
+        if !options.dry_run {
+            self.start_journal()?;
+        }
+
+        let by_puts = options.route == Route::Puts;
+        let cell_limit = Some(descriptor.cell_limit.unwrap_or(CELL_LIMIT)).filter(|&limit| by_puts && limit > 0);
+        let schema = Schema { splits, ..descriptor.schema };
+        let mut staged = schema.clone();
+        if by_puts {
+            // Only we read these files.
+            for Family { compression, encoding, bloom, .. } in &mut staged.families {
+                (*compression, *encoding, *bloom) = (Compression::None, Encoding::FastDiff, Bloom::None);
+            }
+        }
+        let file_options = self.file_options(&staged, options.timestamp)?;
+        let output = Output::new(staging.folder.clone(), staged, file_options);
+        Ok(LiveSink { cluster: self.clone(), table: table.clone(), options, schema, cell_limit, output, staging })
+    }
+
+    fn staging_parent(&self, existing: Option<&TableName>, options: &SinkOptions) -> Result<Place> {
+        let scratch = Place::local(&self.access().path(&options.scratch));
+        if options.route == Route::Puts {
+            return Ok(options.staging.clone().unwrap_or(scratch));
+        }
+        let parent = match (&options.staging, existing) {
+            (Some(given), None) => given.clone(),
+            (Some(given), Some(_)) => self.root(existing).map(|_| given.clone())?,
+            (None, _) => {
+                let root = self.root(existing)?;
+                match root.strip_prefix("hdfs://").and_then(|rest| rest.split('/').next()) {
+                    Some(name_node) => {
+                        let home = format!("hdfs://{name_node}/user/{}/hbase-staging", self.pool().user);
+                        self.access().place(&home).with_context(|| cannot_stage(&home))?
+                    }
+                    None if root.starts_with("file:") => scratch,
+                    None => bail!(
+                        "HBase keeps its files in {root}: give --staging a folder that it can read, or use --puts"
+                    ),
+                }
+            }
+        };
+        if parent.local_path().is_some() {
+            let is_local =
+                retry(|| self.on_meta(|meta| Ok(self.pool().take(&meta.server, Service::Client)?.is_local())))?;
+            ensure!(
+                is_local,
+                "HBase runs on other machines, which cannot read {parent}: stage on hdfs://, or use --puts"
+            );
+        }
+        Ok(parent)
+    }
+
+    pub(super) fn file_options(&self, schema: &Schema, timestamp: i64) -> Result<hfile::Options> {
+        let mut options = hfile::Options::new(timestamp);
+        if schema.families.iter().any(|family| family.compression == Compression::Zstd) {
+            let codec = hbase_site(self.access())?.get("hbase.io.compress.zstd.codec");
+            if codec.is_some_and(|class| class.starts_with("org.apache.hadoop.hbase.")) {
+                options.zstd_framing = hfile::ZstdFraming::Blocks;
+            }
+        }
+        Ok(options)
+    }
+}
+
+fn cannot_stage(folder: &str) -> String {
+    format!("cannot stage files in {folder} (--staging names another folder)")
+}
+
+fn check_table(url: &str, descriptor: &Descriptor, families: &[String], route: Route) -> Result<()> {
+    ensure!(!descriptor.is_read_only, "{url} is read-only");
+    for name in families {
+        let has_family = descriptor.schema.family(name.as_bytes()).is_some();
+        ensure!(has_family, "{url} has no family {name}; it has {}", descriptor.schema.family_names());
+    }
+    if route == Route::Puts {
+        return Ok(());
+    }
+    let say_which =
+        "which a bulk load passes by: add --puts to write through the region servers, or --bulk to load anyway";
+    ensure!(route == Route::Bulk || !descriptor.has_coprocessors, "{url} has coprocessors, {say_which}");
+    for (Family { name, .. }, features) in descriptor.families() {
+        if !families.is_empty() && !families.contains(name) {
+            continue;
+        }
+        ensure!(route == Route::Bulk || !features.replicated, "family {name} of {url} has replication, {say_which}");
+        let unsupported = features.unsupported.as_ref().map(|setting| format!("has {setting}"));
+        if let Some(reason) = features.needs_server.or(unsupported.as_deref()) {
+            bail!("family {name} of {url} {reason}, so runner cannot write its files: add --puts");
+        }
+    }
+    Ok(())
+}
+
+impl LiveSink {
+    /// Stages all cells of `set`, delete markers and hidden ones too, for [`CellSink::commit`].
+    ///
+    /// They are written anew, which checks them, cuts them on the regions, and gives them the families' settings.
+    pub fn stage(&self, set: &FileSet, threads: usize, check_in: CheckIn) -> Result<Vec<OutputFile>> {
+        tables::rewrite(set, Keep::Hidden, &self.output, threads, check_in)
+    }
+
+    fn check_new_rows(&self, files: &[OutputFile], families: &[String], check_in: CheckIn) -> Result<()> {
+        let Some(last) = files.iter().map(|file| &file.last_row).max() else { return Ok(()) };
+        let selection = Selection {
+            rows: KeyRange { start: Vec::new(), ..KeyRange::single(last) },
+            columns: families.iter().map(|family| (family.clone().into(), None)).collect(),
+            ..Selection::default()
+        };
+        let mut new = self.staging.read(files)?.cursor(&selection);
+        let mut existing = Scanner::new(&self.cluster, &self.table, selection);
+        tables::check_new_rows(&self.cluster.url(&self.table), &mut new, &mut existing, check_in)
+    }
+}
+
+impl CellSink for LiveSink {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn writer(&self) -> Result<Box<dyn CellWriter + '_>> {
+        let writer = Box::new(self.output.writer());
+        Ok(match self.cell_limit {
+            Some(limit) => Box::new(LimitedWriter { writer, schema: &self.schema, limit }),
+            None => writer,
+        })
+    }
+
+    fn commit(&self, files: &[OutputFile], provenance: &Provenance, check_in: CheckIn) -> Result<()> {
+        let Self { cluster, table, options, staging, .. } = self;
+        staging.seal(files)?;
+        // From here on no other job of ours can load the table, so rows that are new stay so.
+        let hold = Hold::take(cluster, table, AT_LENGTH, check_in)?;
+        if let Some(PendingLoad { provenance, command, .. }) = cluster.unless_void(table, hold.found.clone())? {
+            return Err(cluster.refusal(table, &Pending { provenance, command }));
+        }
+        check_in()?;
+        if let Some(schema) = &options.create
+            && cluster.descriptor(table)?.is_none()
+        {
+            allow(cluster.create_table(table, schema), "TableExists")?;
+        }
+        if files.is_empty() {
+            return Ok(());
+        }
+        let families = Vec::from_iter(files.iter().map(|file| file.family.clone()).collect::<BTreeSet<_>>());
+        check_table(&cluster.url(table), &cluster.existing(table)?, &families, options.route)?;
+        if options.new_rows {
+            self.check_new_rows(files, &families, check_in)?;
+        }
+        let (enabled_since, regions) = cluster.birthmarks(table)?;
+        let load = PendingLoad {
+            command: options.command.clone(),
+            provenance: provenance.clone(),
+            staging: staging.folder.to_string(),
+            by_puts: options.route == Route::Puts,
+            enabled_since,
+            newest_region: regions.into_iter().max().unwrap_or_default(),
+        };
+        // First, since the record may be written even if its reply is lost.
+        staging.set_pending(true);
+        hold.record(Some(load.clone()))?;
+        cluster.complete(table, &load, staging, &hold, Some(files.to_vec()), check_in)
+    }
+}
+
+/// Refuses a cell that the server would refuse only once other rows are written.
+struct LimitedWriter<'a> {
+    writer: Box<dyn CellWriter + 'a>,
+    schema: &'a Schema,
+    limit: usize,
+}
+
+impl CellWriter for LimitedWriter<'_> {
+    fn write(&mut self, row: &[u8], cells: PackedCells) -> Result<()> {
+        const OVERHEAD: usize = 24;
+        for cell in cells {
+            let family = &self.schema.families[cell.family].name;
+            let bytes = OVERHEAD + row.len() + family.len() + cell.qualifier.len() + cell.value.len();
+            if bytes > self.limit {
+                let message = format!(
+                    "row {:.200} has a cell of {bytes} bytes, and HBase takes {} in a put: load it in bulk, \
+                     or raise the table's hbase.server.keyvalue.maxsize",
+                    Escaped(row),
+                    self.limit
+                );
+                return Err(RowError { row: row.to_vec(), message }.into());
+            }
+        }
+        self.writer.write(row, cells)
+    }
+
+    fn finish(self: Box<Self>) -> Result<Vec<OutputFile>> {
+        self.writer.finish()
+    }
+}
