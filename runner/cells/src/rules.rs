@@ -123,10 +123,10 @@ impl Rules {
         let is_too_old = cell.timestamp < self.oldest_unexpired && self.column.visible >= self.min_versions;
         if deleted != NEVER {
             unless_overwritten(Fate::Deleted)
+        } else if expired <= self.now || is_too_old {
+            unless_overwritten(Fate::Expired)
         } else if overwritten.is_some() || pushed_out != NEVER {
             Fate::Surplus
-        } else if expired <= self.now || is_too_old {
-            Fate::Expired
         } else {
             self.column.visible += 1;
             Fate::Visible

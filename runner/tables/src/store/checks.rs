@@ -1,0 +1,142 @@
+//! What new files must pass before they join a table. The table's lock is held, so the answers stay true.
+
+use anyhow::{Result, bail, ensure};
+use cells::{Cell, Cursor, Escaped, Fate, KeyRange, Schema, Selection, TableName};
+use engine::{Provenance, RowError};
+
+use super::staging::Staging;
+use super::version::{TableFile, Version, hull};
+use super::{Store, WriteOptions};
+use crate::{CELLS_PER_CHECK_IN, CheckIn, FileSet, check_new_rows};
+
+pub(super) fn ensure_families<'a>(
+    name: &TableName,
+    schema: &Schema,
+    families: impl IntoIterator<Item = &'a String>,
+) -> Result<()> {
+    for family in families {
+        let is_known = schema.family(family.as_bytes()).is_some();
+        ensure!(is_known, "table {name} has no family {family}; it has {}", schema.family_names());
+    }
+    Ok(())
+}
+
+/// New files, and the table that they are about to join.
+pub(super) struct Arrival<'a> {
+    pub store: &'a Store,
+    pub name: &'a TableName,
+    pub base: &'a Version,
+    pub staging: &'a Staging,
+    pub new: &'a [TableFile],
+    pub check_in: CheckIn<'a>,
+}
+
+impl Arrival<'_> {
+    pub fn check(&self, options: &WriteOptions, provenance: &Provenance) -> Result<()> {
+        let now = self.store.now();
+        if options.new_rows && !options.again {
+            self.check_input_is_new(provenance)?;
+        }
+        if options.new_rows && !options.overwrite {
+            self.check_rows_are_new(now)?;
+        }
+        if !options.allow_hidden {
+            self.check_nothing_is_hidden(now)?;
+        }
+        Ok(())
+    }
+
+    fn check_input_is_new(&self, provenance: &Provenance) -> Result<()> {
+        let loads = || self.base.loads.iter().filter(|load| Some(&load.fingerprint) == provenance.fingerprint.as_ref());
+        let is_repeat = loads().any(|load| load.parameters == provenance.parameters);
+        let Some(load) = loads().next_back().filter(|_| !is_repeat) else { return Ok(()) };
+        let shown = load.parameters.iter().map(|(key, value)| format!("{key}={:.80}", Escaped(value.as_bytes())));
+        bail!(
+            "commit {} of table {} already loaded this input, under other parameters ({}): \
+             to load it once more, add --again",
+            load.commit,
+            self.name,
+            shown.reduce(|all, one| format!("{all}, {one}")).unwrap_or("none".to_owned())
+        )
+    }
+
+    fn check_rows_are_new(&self, now: i64) -> Result<()> {
+        let Some(rows) = self.new.iter().map(|file| file.rows.clone()).reduce(|all, rows| hull(&all, &rows)) else {
+            return Ok(());
+        };
+        if self.base.files.iter().all(|file| file.rows.intersect(&rows).is_empty()) {
+            return Ok(());
+        }
+        let selection = Selection { rows, ..Selection::default() };
+        let mut new = self.file_set(&[], self.new, now).cursor(&selection);
+        let mut existing = self.file_set(&self.base.files, &[], now).cursor(&selection);
+        check_new_rows(&format!("table {}", self.name), &mut new, &mut existing, self.check_in)
+    }
+
+    fn check_nothing_is_hidden(&self, now: i64) -> Result<()> {
+        let doubtful = self.rows_in_doubt(now);
+        let Some(arrival) = self.new.first().filter(|_| !doubtful.is_empty()).map(|file| file.arrival) else {
+            return Ok(());
+        };
+        let (table, mut count) = (self.file_set(&self.base.files, self.new, now), 0u64);
+        for rows in doubtful {
+            let mut scan = table.cursor(&Selection { rows, ..Selection::default() });
+            while let Some(fate) = scan.next_stored()? {
+                if matches!(fate, Fate::Deleted | Fate::Expired) && scan.arrival() == arrival {
+                    return Err(self.hidden(&scan.cell(), fate).into());
+                }
+                if count.is_multiple_of(CELLS_PER_CHECK_IN) {
+                    (self.check_in)()?;
+                }
+                count += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// The ranges in which a marker or a TTL may hide a new cell, going by what the files are known to hold.
+    fn rows_in_doubt(&self, now: i64) -> Vec<KeyRange> {
+        let with_markers: Vec<_> =
+            self.base.files.iter().chain(self.new).filter(|file| file.contents.newest_marker.is_some()).collect();
+        let mut ranges = Vec::new();
+        for file in self.new {
+            let oldest = file.contents.oldest;
+            let family = self.base.schema.family(file.family.as_bytes());
+            if file.contents.has_ttls || family.is_some_and(|family| oldest < family.oldest_unexpired(now)) {
+                ranges.push(file.rows.clone());
+            }
+            let may_hide = |other: &&&TableFile| other.contents.newest_marker >= Some(oldest) && other.overlaps(file);
+            ranges.extend(with_markers.iter().filter(may_hide).map(|other| other.rows.intersect(&file.rows)));
+        }
+        ranges.sort_by(|left, right| left.start.cmp(&right.start));
+        ranges.dedup_by(|next, last| {
+            let overlaps = !last.ends_before(&next.start);
+            if overlaps {
+                *last = hull(last, next);
+            }
+            overlaps
+        });
+        ranges
+    }
+
+    fn hidden(&self, cell: &Cell, fate: Fate) -> RowError {
+        let cause = if fate == Fate::Deleted { "a delete marker covers" } else { "the TTL has run out for" };
+        let message = format!(
+            "{}:{:.80} of row {:.200} would be hidden on arrival in table {}, as {cause} its timestamp {}: \
+             give it a later --timestamp, or store it all the same with --allow-hidden",
+            Escaped(cell.family),
+            Escaped(cell.qualifier),
+            Escaped(cell.row),
+            self.name,
+            cell.timestamp
+        );
+        RowError { row: cell.row.to_vec(), message }
+    }
+
+    fn file_set(&self, old: &[TableFile], new: &[TableFile], now: i64) -> FileSet {
+        let folder = self.store.table_folder(self.name);
+        let old = old.iter().map(|file| file.in_folder(&folder));
+        let files = old.chain(new.iter().map(|file| file.in_folder(self.staging.output.folder())));
+        FileSet::new(&self.name.to_string(), self.base.schema.clone(), files.collect(), now)
+    }
+}
