@@ -80,6 +80,14 @@ impl Import {
         Ok(Self { description, mode, width: names.len(), least, key, timestamp, ttl, stored, dictionary })
     }
 
+    /// The families that it writes.
+    pub fn families(&self) -> &[String] {
+        match &self.description.output {
+            OutputShape::Cells(table) => &table.families,
+            OutputShape::Lines => &[],
+        }
+    }
+
     /// Adds the row of the record with these `bounds` in `text`, if it has cells. An error is a reason to reject it.
     fn map(&self, text: &[u8], bounds: &[u32], cells: &mut Batch) -> Result<()> {
         let field = |column: usize| &text[bounds[column] as usize..bounds[column + 1] as usize - 1];

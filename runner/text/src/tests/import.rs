@@ -1,6 +1,6 @@
 //! The list of columns. The end-to-end tests check the cells, against HBase's own ImportTsv.
 
-use engine::{InputShape, OutputShape, Plugin};
+use engine::{InputShape, Plugin};
 
 use super::assert_has;
 use crate::{Import, ImportMode};
@@ -10,7 +10,7 @@ fn columns_declare_fields_and_families() {
     let import = Import::new("z:a, HBASE_ROW_KEY,,-,b,z:c:d", ImportMode::Forgiving).unwrap();
     let names = ["z:a", "HBASE_ROW_KEY", "-", "-", "b", "z:c:d"].map(str::to_owned);
     assert_eq!(import.description().inputs[0].shape, InputShape::Fields(names.to_vec()));
-    assert!(matches!(&import.description().output, OutputShape::Cells(table) if table.families == ["b", "z"]));
+    assert_eq!(import.families(), ["b", "z"]);
 }
 
 #[test]
