@@ -118,8 +118,10 @@ impl Detector {
                 .filter(|&one| one == "," || memmem::find(text, one.as_bytes()).is_some())
                 .collect(),
         };
-        let (quotes, spaced) = (!self.options.no_quotes, self.options.separator.is_none());
-        let dialects = separators.into_iter().map(|one| Dialect { separator: one.to_owned(), quotes, spaced });
+        let quotes = !self.options.no_quotes;
+        let may_be_spaced = |one| self.options.separator.is_none() && [",", ";"].contains(&one);
+        let dialects =
+            separators.into_iter().map(|one| Dialect { separator: one.to_owned(), quotes, spaced: may_be_spaced(one) });
         dialects.map(|dialect| Reading::new(text, start, dialect)).collect()
     }
 

@@ -6,11 +6,11 @@
 //! All text here is whole lines.
 
 use cells::Escaped;
-use memchr::{memchr3, memrchr};
+use memchr::{memchr3, memmem, memrchr, memrchr2};
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{FIELDS, RECORD_BYTES};
-use crate::lines::{MARK, after_line_end, first_line, is_line_end, whole_lines};
+use crate::lines::{MARK, after_line_end, first_line, is_line_end, lines, whole_lines, without_line_end};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Dialect {
@@ -111,6 +111,27 @@ impl Dialect {
             }
         }
         Err(if record.len() < RECORD_BYTES { Quoting::Open } else { Quoting::Broken })
+    }
+
+    /// Whether the quotes around one of `fields` look like two stray ones in the same column, which would make one
+    /// record of all the lines between them.
+    pub fn may_join_records(&self, record: &[u8], fields: &[Field]) -> bool {
+        // A short text, such as an address, can have its commas in just these places.
+        const BEYOND_CHANCE: usize = 4;
+        let (separator, whole) = (self.separator.as_bytes(), fields.len() - 1);
+        let count = |text: &[u8]| memmem::find_iter(text, separator).count();
+        fields.iter().enumerate().filter(|(_, field)| !field.has_doubled_quotes).any(|(column, field)| {
+            let text = field.of(record);
+            let Some(last_end) = memrchr2(b'\n', b'\r', text) else { return false };
+            let (first, middle) = text[..=last_end].split_at(first_line(text));
+            let middle = lines(middle).filter(|line| !is_blank(without_line_end(line)));
+            let majority: isize = middle.map(|line| if count(line) == whole { 1 } else { -1 }).sum();
+            let is_ditto = self.ends_field(text) && (text.ends_with(separator) || last_end + 1 == text.len());
+            whole > 0
+                && (count(first), count(&text[last_end..])) == (whole - column, column)
+                && majority >= 0
+                && (is_ditto || count(text) >= BEYOND_CHANCE)
+        })
     }
 
     /// The length of some records at the start of `text` that are whole whatever follows: nearly all of them, or 0.

@@ -3,12 +3,11 @@
 use anyhow::{Result, bail, ensure};
 use cells::limits::BATCH_TARGET_BYTES;
 use engine::{Form, PassedOver, Position, Reader, Records, Reject, TextBatch};
-use memchr::memmem;
 
 use crate::dialect::{Field, Quoting, is_blank, shown};
 use crate::layout::{Kind, Piece};
 use crate::limits::{FIELDS, RECORD_BYTES, too_long};
-use crate::lines::{MARK, count_lines, lines, without_line_end};
+use crate::lines::{MARK, count_lines, without_line_end};
 use crate::plain::{Plain, batch_size};
 use crate::rejects;
 
@@ -134,12 +133,10 @@ impl<'a> Parser<'a> {
                 ));
             }
         }
-        // Two stray quotes in one column, such as ditto marks, would make one record of all the lines between them.
-        let is_whole = |line: &[u8]| memmem::find_iter(line, separator).count() + 1 == count;
-        let mut filled_lines = lines(record).filter(|line| !is_blank(without_line_end(line)));
-        (quoting == Quoting::SeveralLines && !self.multiline && count > 1 && filled_lines.all(is_whole)).then(|| {
+        let is_doubtful = quoting == Quoting::SeveralLines && !self.multiline;
+        (is_doubtful && layout.dialect.may_join_records(record, &self.fields)).then(|| {
             format!(
-                "{}, yet each of these lines has the fields of a whole record: pass --no-quotes if they are \
+                "{}, yet these lines have the fields of whole records: pass --no-quotes if they are \
                  records, or --multiline if they are one",
                 spans()
             )

@@ -141,6 +141,14 @@ fn a_bad_record_spoils_no_other() {
 }
 
 #[test]
+fn two_stray_quotes_swallow_no_record() {
+    let text = "\"1,a\",b,\"c,d\n2,b,c,d\nshort\n3,b,c,d\n4,b,5\",d\n5,b,c,d\n";
+    assert_has(&objection(text, &bills()), &["line 5", "--no-quotes"]);
+    let address = read("1,\"Main Street\nSpringfield, IL\"\n", &fields("key,address"), &TextOptions::default());
+    assert_eq!(address.unwrap().rows(), ["1/Main Street\nSpringfield, IL"]);
+}
+
+#[test]
 fn a_field_may_have_more_lines_than_the_sample() {
     let poem = "roses, violets, sugar, you\n".repeat(100);
     let outcome = read(format!("1,\"{poem}\",b,c\n{CLEAN}"), &bills(), &TextOptions::default()).unwrap();

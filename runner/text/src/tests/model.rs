@@ -6,8 +6,11 @@ use proptest::test_runner::RngSeed;
 use super::{fields, lines, read};
 use crate::TextOptions;
 
-/// The line of each record that is not blank, with its fields unless its quotes are broken; and the blank ones' count.
-fn model(text: &str, separator: &str, quotes: bool) -> (Vec<(u64, Option<Vec<String>>)>, u64) {
+/// Its line, and its fields unless its quotes are broken.
+type Record = (u64, Option<Vec<String>>);
+
+/// The records that are not blank, and how many are.
+fn model(text: &str, separator: &str, quotes: bool) -> (Vec<Record>, u64) {
     let line_end = |rest: &str| ["\r\n", "\n", "\r"].into_iter().find(|end| rest.starts_with(end)).map(str::len);
     let ends_field = |rest: &str| rest.is_empty() || line_end(rest).is_some() || rest.starts_with(separator);
     let (mut records, mut blank, mut rest) = (Vec::new(), 0, text);
