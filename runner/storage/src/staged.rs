@@ -117,7 +117,12 @@ impl Drop for StagedFolder {
 /// It asks the storage once for each level of the path, so call it for a folder and not for each of its files.
 pub fn ensure_finished(place: &Place) -> Result<()> {
     let is_folder = place.stat()?.is_some_and(|entry| entry.is_folder);
-    for folder in place.ancestors().skip(usize::from(!is_folder)) {
+    ensure_unmarked(place.ancestors().skip(usize::from(!is_folder)), place)
+}
+
+/// `folders` lead upwards from `place`.
+fn ensure_unmarked(folders: impl Iterator<Item = Place>, place: &Place) -> Result<()> {
+    for folder in folders {
         let is_marked = match folder.join(MARKER).stat() {
             // A bucket's policy may open only one prefix.
             Err(error) if is_kind(&error, ErrorKind::PermissionDenied) && folder != *place => break,
@@ -133,10 +138,14 @@ pub fn ensure_finished(place: &Place) -> Result<()> {
 
 /// What a killed job left at `target`. Anything else there is an error.
 fn leftover_at(target: &Place) -> Result<Option<Entry>> {
+    let in_place = target.storage().kind() == Kind::Objects;
+    if let Some(parent) = target.parent().filter(|_| in_place) {
+        // The job that writes an enclosing folder would remove this one.
+        ensure_unmarked(parent.ancestors(), target)?;
+    }
     let Some(entry) = target.stat()? else { return Ok(None) };
-    let in_place = entry.is_folder && target.storage().kind() == Kind::Objects;
     ensure!(
-        in_place && target.join(MARKER).stat()?.is_some(),
+        in_place && entry.is_folder && target.join(MARKER).stat()?.is_some(),
         "the output {target} already exists: remove it, or name a new folder"
     );
     ensure!(

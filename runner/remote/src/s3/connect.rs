@@ -13,6 +13,7 @@ use crate::{Access, FIRST_CONTACT, wait};
 
 /// Enough for one part of an upload on a slow line.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
+const LARGEST_COPY: u64 = 5 << 30;
 const NO_KEYS: &str = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
 
 impl Bucket {
@@ -26,7 +27,7 @@ impl Bucket {
                 Some(_) => error,
                 None => anyhow!("{error:#}; unless this machine has a role, {NO_KEYS}"),
             })?;
-            anyhow::Ok(Self { store: builder.build()?, address: address.into() })
+            anyhow::Ok(Self { store: builder.build()?, address: address.into(), largest_copy: LARGEST_COPY })
         };
         connect().with_context(|| format!("cannot use {address} at {}", endpoint.unwrap_or("AWS")))
     }

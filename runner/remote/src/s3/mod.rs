@@ -30,6 +30,8 @@ const FOLDER: Status = Status { is_folder: true, size: 0, modified: UNIX_EPOCH }
 pub(crate) struct Bucket {
     store: AmazonS3,
     address: String,
+    /// The server copies objects up to this size by itself.
+    pub(crate) largest_copy: u64,
 }
 
 impl Bucket {
@@ -102,9 +104,14 @@ impl Storage for Bucket {
     }
 
     fn rename(&self, from: &Path, to: &Path) -> Result<()> {
-        let to = key(to)?;
-        self.ensure_absent(&to)?;
-        call(self.store.rename(&key(from)?, &to))
+        let source = self.open(from)?;
+        if source.size() > self.largest_copy {
+            copy_through(&*source, self.create(to)?)?;
+        } else {
+            self.ensure_absent(&key(to)?)?;
+            call(self.store.copy(&key(from)?, &key(to)?))?;
+        }
+        call(self.store.delete(&key(from)?))
     }
 
     fn remove_all(&self, path: &Path) -> Result<()> {
@@ -123,6 +130,16 @@ impl Storage for Bucket {
     fn set_mode(&self, _path: &Path, _mode: u32) -> Result<()> {
         Ok(())
     }
+}
+
+fn copy_through(source: &dyn ReadAt, mut target: Box<dyn NewFile>) -> Result<()> {
+    let mut piece = vec![0; source.read_ahead()];
+    for offset in (0..source.size()).step_by(piece.len()) {
+        piece.truncate((source.size() - offset) as usize);
+        source.read_at(offset, &mut piece)?;
+        target.write_all(&piece)?;
+    }
+    target.finish()
 }
 
 async fn holds_objects(store: &AmazonS3, folder: &Key) -> object_store::Result<bool> {

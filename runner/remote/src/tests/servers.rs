@@ -1,4 +1,5 @@
 use std::io::{ErrorKind, Write};
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
@@ -6,6 +7,7 @@ use storage::{Faults, Kind, Place, StagedFolder, ensure_finished, is_kind, this_
 
 use super::{access, assert_fails};
 use crate::Access;
+use crate::s3::Bucket;
 
 fn port(offset: u16) -> u16 {
     std::env::var("PEER_PORT").map_or(26000, |port| port.parse().unwrap()) + offset
@@ -22,10 +24,17 @@ fn on_hdfs() -> Place {
     new_folder(&access(&[]), &format!("hdfs://127.0.0.1:{}", port(20)))
 }
 
-fn on_s3() -> Place {
+fn s3_access() -> Access {
     let endpoint = format!("http://127.0.0.1:{}", port(30));
-    let keys = [("AWS_ACCESS_KEY_ID", "testkey"), ("AWS_SECRET_ACCESS_KEY", "testsecret")];
-    new_folder(&access(&[keys[0], keys[1], ("AWS_ENDPOINT_URL", &endpoint)]), "s3://test")
+    access(&[
+        ("AWS_ACCESS_KEY_ID", "testkey"),
+        ("AWS_SECRET_ACCESS_KEY", "testsecret"),
+        ("AWS_ENDPOINT_URL", &endpoint),
+    ])
+}
+
+fn on_s3() -> Place {
+    new_folder(&s3_access(), "s3://test")
 }
 
 fn on_both(test: impl Fn(&Place)) {
@@ -182,4 +191,22 @@ fn a_dropped_upload_leaves_neither_object_nor_parts() {
     drop(file);
     assert!(!is_pending());
     assert!(place.stat().unwrap().is_none());
+}
+
+#[test]
+fn an_object_too_large_for_the_server_to_copy_is_still_moved() {
+    let mut bucket = Bucket::connect(&s3_access(), "s3://test", "test", "/".as_ref()).unwrap();
+    bucket.largest_copy = 1 << 20;
+    let root = Place::new(Arc::new(bucket), on_s3().path());
+    let content = b"123456789".repeat(1 << 20);
+    root.join("from").write(&content).unwrap();
+    root.join("from").rename_to(&root.join("to")).unwrap();
+    assert_eq!(files(&root), ["to"]);
+    assert!(root.join("to").read(u64::MAX).unwrap() == content);
+}
+
+#[test]
+fn no_output_goes_inside_an_unfinished_one() {
+    let outer = StagedFolder::create(&on_s3().join("out")).unwrap();
+    assert_fails(StagedFolder::create(&outer.target().join("inner/most")), "out is unfinished");
 }
