@@ -1,9 +1,11 @@
-//! Creates and builds plugin projects.
+//! Creates, builds and tests plugin projects.
 
 mod create;
 mod embedded;
 mod python;
 mod rust;
+mod sample;
+mod table_text;
 mod tools;
 
 use std::fs;
@@ -13,6 +15,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 pub use create::{Language, TEMPLATES, create};
+pub use sample::{Sample, samples};
 pub use tools::Tools;
 
 /// Builds the project in `folder` into a component, and gives its path: `output`, or else `NAME.wasm` in the folder.

@@ -12,6 +12,14 @@ pub(crate) use component::{
 #[cfg(not(target_arch = "wasm32"))]
 pub(crate) use crate::testing::host::{count, log, pull, push_cells, push_lines, push_pairs, read_side, reject};
 
+/// The size of the instance's memory, which never shrinks. Natively it counts as nothing.
+pub(crate) fn memory_in_use() -> usize {
+    #[cfg(target_arch = "wasm32")]
+    return std::arch::wasm32::memory_size::<0>().saturating_mul(64 << 10);
+    #[cfg(not(target_arch = "wasm32"))]
+    0
+}
+
 /// Makes a type that implements [`Map`](crate::Map) or [`MapReduce`](crate::MapReduce) the component's plugin.
 #[macro_export]
 macro_rules! export {

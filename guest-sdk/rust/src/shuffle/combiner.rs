@@ -9,7 +9,7 @@ use std::mem;
 use super::PairWriter;
 use crate::batches::HELD_BYTES;
 use crate::bytes::Window;
-use crate::{MapReduce, Value};
+use crate::{MapReduce, Value, host};
 
 const STAGED_PAIRS: usize = 256;
 const FIRST_SLOTS: usize = 1 << 10;
@@ -98,9 +98,11 @@ pub struct Combiner<P: MapReduce> {
 
 impl<P: MapReduce> Combiner<P> {
     pub fn new(memory: u64) -> Self {
-        // A table that doubles needs half as much again, and the smaller ones before it leave holes.
-        let budget = (memory / 3).min(1 << 30) as usize;
-        let table = Table { slots: Vec::new(), used: 0, long_keys: Vec::new(), heap: 0, has_huge_value: false, budget };
+        let memory = memory.min(2 << 30) as usize;
+        // The smaller tables before the last leave holes of its size.
+        let budget = memory / 5 * 2;
+        let table =
+            Table { slots: Vec::new(), used: 0, long_keys: Vec::new(), heap: 0, has_huge_value: false, budget, memory };
         Self { staged: Vec::new(), staged_long_keys: Vec::new(), staged_heap: 0, accepted: 0, table }
     }
 
@@ -166,6 +168,7 @@ struct Table<P: MapReduce> {
     /// A value must leave before it outgrows a batch.
     has_huge_value: bool,
     budget: usize,
+    memory: usize,
 }
 
 impl<P: MapReduce> Table<P> {
@@ -180,9 +183,12 @@ impl<P: MapReduce> Table<P> {
         // Twice, as vectors double and the allocator rounds up.
         let other_bytes = 2 * (self.long_keys.len() + self.heap);
         // Draining walks all slots, so it must stay rare even if they took the whole budget.
-        let other_budget = self.budget.saturating_sub(slot_bytes).max(self.budget / 4);
+        let other_budget = self.budget.saturating_sub(2 * slot_bytes).max(self.budget / 4);
         let crowded = self.used + pairs > self.slots.len() / 8 * 5;
-        if crowded && (self.slots.is_empty() || 2 * slot_bytes + other_bytes <= self.budget) {
+        // The plugin's own state, such as a side input, comes first.
+        let has_room = 2 * slot_bytes + other_bytes <= self.budget
+            && host::memory_in_use().saturating_add(2 * slot_bytes) <= self.memory / 8 * 7;
+        if crowded && (self.slots.is_empty() || has_room) {
             self.grow();
         } else if crowded || other_bytes > other_budget || self.has_huge_value {
             self.drain(writer);
