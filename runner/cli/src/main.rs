@@ -1,1 +1,34 @@
-fn main() {}
+//! The `runner` program: reads its arguments and its environment, runs one command, and picks the exit code.
+
+mod commands;
+mod formats;
+mod monitor;
+mod options;
+mod report;
+mod session;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::commands::Cli;
+use crate::session::WORKER_ARGUMENT;
+
+fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|first| first == WORKER_ARGUMENT) {
+        sandbox::worker_main();
+    }
+    let Err(error) = Cli::parse().run() else { return ExitCode::SUCCESS };
+    // Whoever reads our output has had enough, as `head` does.
+    if error.chain().any(|cause| cause.downcast_ref::<io::Error>().is_some_and(session::is_closed_output)) {
+        return ExitCode::SUCCESS;
+    }
+    tell(&format!("error: {error:#}"));
+    ExitCode::from(if error.is::<jobs::Usage>() { 2 } else { 1 })
+}
+
+/// Writes a line to standard error. Files and plugins have a say in it, so it cannot carry commands for a terminal.
+fn tell(message: &str) {
+    let _ = writeln!(io::stderr(), "{}", formats::readable(message.as_bytes(), "\n\t"));
+}

@@ -23,9 +23,7 @@ pub fn run(plan: &Plan, resources: &Resources, lender: &dyn Lender) -> Result<Ou
     let mut provenance = plan.provenance.clone();
 
     let Results { mut runs, rejects, mut files, counts } = job.transform(Phase::Map, &plan.sources)?;
-    plan.sources.iter().try_for_each(|(_, source)| source.finish())?;
-    let fingerprints: Option<Vec<_>> = plan.sources.iter().map(|(_, source)| source.fingerprint()).collect();
-    (provenance.fingerprint, provenance.counts) = (fingerprints.map(|each| each.join("+")), counts);
+    (provenance.fingerprint, provenance.counts) = (finish_reading(&plan.sources)?, counts);
     let rejects = job.make_mergeable(rejects, context.budget.reading)?;
     rejects::check_total(&rejects, provenance.counts.records.rejected, plan.max_rejects)?;
 
@@ -66,6 +64,23 @@ pub fn run(plan: &Plan, resources: &Resources, lender: &dyn Lender) -> Result<Ou
     let output_bytes = files.iter().map(|OutputFile { bytes, .. }| bytes).sum();
     let spilled_bytes = context.scratch.spilled_bytes();
     Ok(Outcome { provenance, files: files.len(), output_bytes, spilled_bytes, stages: job.stages })
+}
+
+/// The [`Provenance::fingerprint`](crate::Provenance) that a job over these sources would have. It uses them up.
+pub fn fingerprint(sources: &Sources, lender: &dyn Lender) -> Result<Option<String>> {
+    const SPLIT_BYTES: u64 = 4 << 20;
+    for (_, source) in sources {
+        while source.next_split(SPLIT_BYTES)?.is_some() {
+            lender.check_in(0, 0)?;
+        }
+    }
+    finish_reading(sources)
+}
+
+fn finish_reading(sources: &Sources) -> Result<Option<String>> {
+    sources.iter().try_for_each(|(_, source)| source.finish())?;
+    let fingerprints: Option<Vec<_>> = sources.iter().map(|(_, source)| source.fingerprint()).collect();
+    Ok(fingerprints.map(|each| each.join("+")))
 }
 
 struct Execution<'a> {

@@ -24,7 +24,7 @@ mod write;
 pub use copy::CopyRows;
 pub use counts::*;
 pub use description::*;
-pub use execute::run;
+pub use execute::{fingerprint, run};
 pub use plan::*;
 pub use plugin::*;
 pub use records::*;

@@ -13,7 +13,7 @@ pub struct Plan<'a> {
     pub plugin: &'a dyn Plugin,
     pub target: Target<'a>,
     pub job: Job,
-    pub side_inputs: Vec<(String, Vec<u8>)>,
+    pub side_inputs: &'a [(String, Vec<u8>)],
     /// The engine adds the fingerprint and the counts.
     pub provenance: Provenance,
     pub on_duplicate: OnDuplicate,
@@ -53,7 +53,7 @@ impl<'a> Plan<'a> {
                 ..Default::default()
             },
             job,
-            side_inputs: Vec::new(),
+            side_inputs: &[],
             on_duplicate: OnDuplicate::Fail,
             max_rejects: 0,
             save_rejects: None,
@@ -116,7 +116,7 @@ pub struct Quiet;
 
 impl Lender for Quiet {}
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Outcome {
     pub provenance: Provenance,
     pub files: usize,

@@ -1,7 +1,7 @@
 //! Rejects go through the sort like any pairs, under their origins: any number of them fits, and comes back in order.
 
 use anyhow::{Error, Result, anyhow};
-use cells::{Escaped, KeyRange};
+use cells::KeyRange;
 
 use crate::Reject;
 use crate::shuffle::{Merge, Run, SortBuffer, Spill};
@@ -31,13 +31,9 @@ pub(crate) fn check_total(runs: &[Run], rejected: u64, allowed: u64) -> Result<(
 }
 
 pub(crate) fn too_many(reject: &Reject, allowed: u64) -> Error {
-    let place = match &reject.key {
-        Some(key) => format!("{} row {:.200}", reject.source, Escaped(key)),
-        None => format!("{} line {}", reject.source, reject.position.record),
-    };
     let advice = match allowed {
         0 => "repair that record, or set bad records aside with --max-rejects N".to_owned(),
         _ => format!("more records are bad than the {allowed} that --max-rejects allows; repair them, or allow more"),
     };
-    anyhow!("{place}: {}\n{advice}", reject.reason)
+    anyhow!("{reject}\n{advice}")
 }

@@ -1,6 +1,9 @@
 //! Where records come from.
 
+use std::fmt;
+
 use anyhow::Result;
+use cells::Escaped;
 use serde::{Deserialize, Serialize};
 
 use crate::Records;
@@ -93,4 +96,13 @@ pub struct Reject {
     pub reason: String,
     /// For text: see [`Reader::original`].
     pub original: Option<Vec<u8>>,
+}
+
+impl fmt::Display for Reject {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match &self.key {
+            Some(key) => write!(out, "{} row {:.200}: {}", self.source, Escaped(key), self.reason),
+            None => write!(out, "{} line {}: {}", self.source, self.position.record, self.reason),
+        }
+    }
 }

@@ -14,7 +14,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use cells::Kind;
+use cells::{Cell, Kind, Schema};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -75,7 +75,13 @@ pub struct PackedCell<'a> {
     pub value: &'a [u8],
 }
 
-impl PackedCell<'_> {
+impl<'a> PackedCell<'a> {
+    /// `schema` is the sink's.
+    pub fn in_row(self, row: &'a [u8], schema: &'a Schema) -> Cell<'a> {
+        let Self { family, qualifier, timestamp, kind, ttl, value } = self;
+        Cell { row, family: schema.families[family].name.as_bytes(), qualifier, timestamp, kind, value, ttl }
+    }
+
     #[inline]
     pub(crate) fn order(&self, other: &PackedCell) -> Ordering {
         let column = self.family.cmp(&other.family).then_with(|| self.qualifier.cmp(other.qualifier));

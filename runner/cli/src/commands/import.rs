@@ -1,0 +1,54 @@
+use anyhow::Result;
+use jobs::{Location, Program, Request, Shares, usage};
+use sha2::{Digest, Sha256};
+use text::ImportMode;
+
+use crate::options::{JobOptions, TextIn};
+use crate::session::Session;
+
+/// Load delimited text with no plugin: a field for the key, and a column for each of the others
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  runner import --columns HBASE_ROW_KEY,info:name,-,info:city --input people.csv --output table:people"
+)]
+pub struct Import {
+    /// For each field: FAMILY:QUALIFIER, HBASE_ROW_KEY, HBASE_TS_KEY, HBASE_CELL_TTL, or - to leave it out
+    #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
+    columns: String,
+
+    /// What to read; may be repeated
+    #[arg(long, short, value_name = "LOCATION", required = true)]
+    input: Vec<String>,
+
+    /// Where to write
+    #[arg(long, short, value_name = "LOCATION")]
+    output: Location,
+
+    #[command(flatten)]
+    job: JobOptions,
+
+    #[command(flatten)]
+    text: TextIn,
+}
+
+impl Import {
+    pub fn run(self, session: &Session) -> Result<()> {
+        let request =
+            Request { inputs: self.input, output: Some(self.output), text: self.text.resolve(), ..Request::default() };
+        import(&self.columns, ImportMode::Forgiving, request, self.job, session)
+    }
+}
+
+pub(super) fn import(
+    columns: &str,
+    mode: ImportMode,
+    request: Request,
+    job: JobOptions,
+    session: &Session,
+) -> Result<()> {
+    // The columns are to an import what its code is to a plugin.
+    let hash: String = Sha256::digest(format!("{mode:?} {columns}")).iter().map(|byte| format!("{byte:02x}")).collect();
+    let plugin = text::Import::new(columns, mode).map_err(|error| usage!("{error:#}"))?;
+    let shares = Shares::without_workers(session.threads(), job.memory)?;
+    job.run(request, Program { plugin: &plugin, hash: Some(&hash) }, shares, &session.environment()?)
+}

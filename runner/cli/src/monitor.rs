@@ -1,0 +1,78 @@
+//! Watches over a command: shows its progress on a terminal, passes on the plugin's log, and hears Ctrl-C.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use engine::{Lender, Level, Stage};
+use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::flag;
+
+use crate::tell;
+
+pub struct Monitor {
+    bar: ProgressBar,
+    records: AtomicU64,
+    is_cancelled: Arc<AtomicBool>,
+}
+
+impl Monitor {
+    /// From now on the first Ctrl-C cancels the work, which cleans up after itself, and the second ends the process.
+    pub fn start() -> Result<Self> {
+        let is_cancelled = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM] {
+            flag::register_conditional_default(signal, is_cancelled.clone())?;
+            flag::register(signal, is_cancelled.clone())?;
+        }
+        // A file past the size limit then fails its write, like one on a full disk.
+        flag::register(SIGXFSZ, Arc::default())?;
+        Ok(Self { bar: ProgressBar::no_length(), records: 0.into(), is_cancelled })
+    }
+
+    /// Fails once the work is cancelled.
+    pub fn check(&self) -> Result<()> {
+        ensure!(!self.is_cancelled.load(Relaxed), "interrupted");
+        Ok(())
+    }
+}
+
+impl Lender for Monitor {
+    fn begin(&self, stage: Stage, total_bytes: Option<u64>) {
+        if self.bar.is_hidden() {
+            return;
+        }
+        let template = match total_bytes {
+            Some(_) => "{prefix:8} {bar:30} {percent:>3}%  {elapsed}, {eta} left  {msg}",
+            None => "{prefix:8} {spinner} {elapsed}  {msg}",
+        };
+        self.records.store(0, Relaxed);
+        self.bar.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()));
+        self.bar.set_prefix(format!("{stage:?}").to_lowercase());
+        self.bar.set_message("");
+        self.bar.set_length(total_bytes.unwrap_or(0));
+        self.bar.reset();
+        self.bar.enable_steady_tick(Duration::from_millis(200));
+    }
+
+    fn check_in(&self, bytes: u64, records: u64) -> Result<()> {
+        if bytes > 0 {
+            self.bar.inc(bytes);
+        }
+        if records > 0 && !self.bar.is_hidden() {
+            self.bar.set_message(format!("{} records", HumanCount(self.records.fetch_add(records, Relaxed) + records)));
+        }
+        self.check()
+    }
+
+    fn log(&self, level: Level, message: &str) {
+        self.bar.suspend(|| tell(&format!("plugin {}: {message}", format!("{level:?}").to_lowercase())));
+    }
+}
+
+impl Drop for Monitor {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}

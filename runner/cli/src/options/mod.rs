@@ -1,0 +1,10 @@
+//! Groups of options that several commands share, and the readers of their values.
+
+mod input;
+mod job;
+mod output;
+pub mod values;
+
+pub use input::{TableIn, TextIn};
+pub use job::{JobOptions, run_and_report};
+pub use output::{Delivery, Format};

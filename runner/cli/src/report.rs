@@ -1,0 +1,143 @@
+//! What a job tells of itself: the closing summary, the preview of a dry run, and `--report`.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use engine::{Counts, Outcome};
+use indicatif::{DecimalBytes, HumanCount};
+use jobs::{Finished, Location, Preview};
+use serde_json::{Value, json};
+
+/// As in `1 row` and `2,000 rows`.
+pub fn counted(count: u64, thing: &str) -> String {
+    format!("{} {thing}{}", HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
+pub fn records_line(counts: &Counts) -> String {
+    let [accepted, rejected, skipped] =
+        [counts.records.accepted, counts.records.rejected, counts.records.skipped].map(HumanCount);
+    format!("{}: {accepted} accepted, {rejected} rejected, {skipped} skipped", counted(counts.records.read, "record"))
+}
+
+/// What `counts` say was written, times `scale`.
+fn amounts(counts: &Counts, bytes: u64, scale: f64) -> String {
+    let scaled = |count: u64| (count as f64 * scale).round() as u64;
+    let (rows, cells) = (scaled(counts.rows), scaled(counts.cells.written));
+    let amount = match (rows, cells) {
+        (0, 0) => return "nothing".to_owned(),
+        (_, 0) => counted(rows, "line"),
+        (0, _) => counted(cells, "cell"),
+        _ => format!("{} in {}", counted(cells, "cell"), counted(rows, "row")),
+    };
+    if bytes == 0 { amount } else { format!("{amount} ({})", DecimalBytes(scaled(bytes))) }
+}
+
+fn details(Outcome { provenance, .. }: &Outcome, notes: &[String]) -> Vec<String> {
+    let overwritten = provenance.counts.cells.overwritten;
+    let overwritten =
+        (overwritten > 0).then(|| format!("{} gave way to later ones", counted(overwritten, "duplicate cell")));
+    let parameters = provenance.parameters.iter().map(|(name, value)| format!("parameter {name}={value}"));
+    let counters = provenance.counts.counters.iter().map(|(name, count)| format!("counter {name}: {count}"));
+    overwritten
+        .into_iter()
+        .chain(parameters)
+        .chain(counters)
+        .chain(notes.iter().map(|note| format!("note: {note}")))
+        .collect()
+}
+
+pub fn summary(finished: &Finished, output: &Location, seconds: f64) -> String {
+    let Outcome { provenance, output_bytes, .. } = &finished.outcome;
+    let counts = &provenance.counts;
+    let output = if *output == Location::Standard { "standard output".to_owned() } else { output.to_string() };
+    let mut lines = vec![format!(
+        "{}: wrote {} to {output} in {seconds:.2} s",
+        provenance.job,
+        amounts(counts, *output_bytes, 1.0)
+    )];
+    lines.extend((counts.records.read > 0).then(|| format!("read {}", records_line(counts))));
+    lines.extend(finished.rejects.iter().map(|file| format!("the rejects are in {file}")));
+    lines.extend(details(&finished.outcome, &finished.notes));
+    lines.join("\n  ")
+}
+
+pub fn preview(preview: &Preview, output: &Location) -> Vec<String> {
+    let Outcome { provenance, output_bytes, .. } = &preview.outcome;
+    let counts = &provenance.counts;
+    let part = match preview.scale {
+        Some(scale) if preview.spans_input && scale <= 1.0 => "all of the input",
+        _ if preview.spans_input => "a sample from all over the input",
+        _ => "a sample from the start of the input",
+    };
+    let mut lines = vec![
+        format!("{}: a dry run on {part}; nothing was written", provenance.job),
+        format!("  read {}", records_line(counts)),
+    ];
+    lines.extend(details(&preview.outcome, &preview.notes).iter().map(|detail| format!("  {detail}")));
+    let share = |(name, rows): &(String, usize)| format!("{:5.1}%  {name}", 100.0 * *rows as f64 / counts.rows as f64);
+    let expected = match preview.scale {
+        Some(scale) => format!("about {} to {output}", amounts(counts, *output_bytes, scale)),
+        None => format!("{} from the sample; the size of the input is not known", amounts(counts, *output_bytes, 1.0)),
+    };
+    let sections = [
+        ("first output", preview.examples.clone()),
+        ("first rejects", preview.rejects.iter().map(ToString::to_string).collect()),
+        ("key skew", preview.spread.iter().map(share).collect()),
+        ("expected output", vec![expected]),
+    ];
+    for (title, items) in sections.into_iter().filter(|(_, items)| !items.is_empty()) {
+        lines.push(format!("\n{title}:"));
+        lines.extend(items.iter().map(|item| format!("  {item}")));
+    }
+    lines
+}
+
+/// It is opened before the work, so that a wrong path does not come to light after the commit.
+pub struct ReportFile(File);
+
+impl ReportFile {
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = File::options().append(true).create(true).open(path);
+        Ok(Self(file.with_context(|| format!("cannot write the report {}", path.display()))?))
+    }
+
+    pub fn write(mut self, result: &Result<Finished>, output: &Location, seconds: f64) -> Result<()> {
+        let mut report = match result {
+            Ok(finished) => describe(finished),
+            Err(error) => json!({ "status": "failed", "error": format!("{error:#}") }),
+        };
+        (report["output"], report["seconds"]) = (output.to_string().into(), seconds.into());
+        if self.0.metadata()?.is_file() {
+            self.0.set_len(0)?;
+        }
+        self.0.write_all(format!("{report:#}\n").as_bytes()).context("cannot write the report")
+    }
+}
+
+fn describe(Finished { outcome, rejects, notes }: &Finished) -> Value {
+    let provenance = &outcome.provenance;
+    let mut stages = json!({});
+    for (stage, seconds) in &outcome.stages {
+        let total = &mut stages[format!("{stage:?}").to_lowercase()]["seconds"];
+        *total = (total.as_f64().unwrap_or(0.0) + seconds).into();
+    }
+    json!({
+        "status": "succeeded",
+        "job": provenance.job,
+        "plugin_sha256": provenance.plugin_hash,
+        "inputs": provenance.inputs,
+        "parameters": provenance.parameters,
+        "timestamp": provenance.timestamp,
+        "records": provenance.counts.records,
+        "cells": provenance.counts.cells,
+        "rows": provenance.counts.rows,
+        "counters": provenance.counts.counters,
+        "files": outcome.files,
+        "bytes": { "written": outcome.output_bytes, "spilled": outcome.spilled_bytes },
+        "stages": stages,
+        "rejects": rejects,
+        "notes": notes,
+    })
+}

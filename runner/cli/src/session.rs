@@ -1,0 +1,123 @@
+//! All that the program takes from its process: variables, folders, the clock, signals and standard output.
+
+use std::io::{self, Write};
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, fmt};
+
+use anyhow::{Context, Result};
+use jobs::Environment;
+use remote::Access;
+use sandbox::{Component, Settings};
+use storage::Place;
+use tables::Store;
+
+/// Makes the program a sandbox worker.
+pub const WORKER_ARGUMENT: &str = "--sandbox-worker";
+
+pub const DEFAULT_PLUGIN_TIMEOUT: Duration = Duration::from_secs(60);
+const PLUGIN_BYTES: u64 = 128 << 20;
+
+/// The options that every command takes.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Any command")]
+pub struct Session {
+    /// The folder of the embedded store [default: runner/store in the user's data folder]
+    #[arg(long, global = true, env = "RUNNER_STORE", value_name = "DIR")]
+    store: Option<PathBuf>,
+
+    /// How many tasks run at once [default: one for each core]
+    #[arg(long, global = true, value_name = "N")]
+    threads: Option<NonZero<u16>>,
+
+    /// Where to put what does not fit in memory [default: TMPDIR, else /var/tmp]
+    #[arg(long, global = true, value_name = "DIR")]
+    scratch: Option<PathBuf>,
+}
+
+impl Session {
+    pub fn threads(&self) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
+        self.threads.map_or_else(cores, |threads| threads.get().into())
+    }
+
+    pub fn environment(&self) -> Result<Environment> {
+        let variables =
+            env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        let access = Access::new(env::current_dir().context("cannot find the working directory")?, variables.collect());
+        let store = self.store.clone().or_else(|| Some(dirs::data_dir()?.join("runner/store")));
+        // /tmp is often memory, which is just what a spill is short of.
+        let scratch = self.scratch.as_deref().unwrap_or(Path::new(access.variable("TMPDIR").unwrap_or("/var/tmp")));
+        let words = env::args_os().map(|word| shell_word(&word.to_string_lossy()));
+        Ok(Environment {
+            store: store.map(|folder| Store::at(Place::local(&access.path(folder))).with_threads(self.threads())),
+            scratch: access.path(scratch),
+            printer: || Box::new(StandardOutput),
+            started: jiff::ZonedDateTime::now(),
+            command_line: words.collect::<Vec<_>>().join(" "),
+            access,
+        })
+    }
+}
+
+/// Quotes a word so that a shell reads it back as it is.
+fn shell_word(word: &str) -> String {
+    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-+=:,./@".contains(c));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+/// `runner`'s own folder in the user's cache.
+pub fn cache_folder() -> Option<PathBuf> {
+    Some(dirs::cache_dir()?.join("runner"))
+}
+
+/// Compiles a plugin, or finds it compiled, and has it describe itself.
+pub fn load_plugin(place: &Place, memory: u64, timeout: Duration) -> Result<Component> {
+    let settings = Settings {
+        // Unlike the program's path, this survives an upgrade during a job.
+        worker_program: "/proc/self/exe".into(),
+        worker_arguments: vec![WORKER_ARGUMENT.into()],
+        cache: cache_folder().map(|cache| cache.join("compiled")),
+        memory,
+        timeout,
+    };
+    Component::load(&place.read(PLUGIN_BYTES)?, &place.name(), settings)
+}
+
+/// Standard output. Its errors tell a reader that has gone from any other broken pipe, such as a server's.
+pub struct StandardOutput;
+
+#[derive(Debug)]
+struct OutputClosed;
+
+impl fmt::Display for OutputClosed {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("standard output is closed")
+    }
+}
+
+impl std::error::Error for OutputClosed {}
+
+pub fn is_closed_output(error: &io::Error) -> bool {
+    error.get_ref().is_some_and(|cause| cause.is::<OutputClosed>())
+}
+
+impl Write for StandardOutput {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        rustix::io::write(io::stdout(), bytes).map_err(|error| match error {
+            rustix::io::Errno::PIPE => io::Error::other(OutputClosed),
+            other => other.into(),
+        })
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Prints results, a line each.
+pub fn print_lines(lines: impl IntoIterator<Item = impl fmt::Display>) -> Result<()> {
+    let text: String = lines.into_iter().map(|line| format!("{line}\n")).collect();
+    Ok(StandardOutput.write_all(crate::formats::readable(text.as_bytes(), "\n\t").as_bytes())?)
+}

@@ -1,0 +1,78 @@
+//! What commands run in, and the locations of cells that they can reach from there.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use cells::{Schema, Selection, TableName};
+use engine::Source;
+use hbase::{Address, Cluster};
+use jiff::ZonedDateTime;
+use remote::Access;
+use tables::{FileSet, Store};
+
+use crate::{Location, TableOptions, usage};
+
+pub struct Environment {
+    pub access: Access,
+    /// None where no folder is named and the user has no home.
+    pub store: Option<Store>,
+    pub scratch: PathBuf,
+    /// Gives what the output `-` is written to.
+    pub printer: fn() -> Box<dyn Write + Send>,
+    /// When the command started, in the user's zone.
+    pub started: ZonedDateTime,
+    /// What to run again if a load into a cluster is cut short.
+    pub command_line: String,
+}
+
+/// The rows of a table, a folder of HFiles or a snapshot.
+pub struct CellSource {
+    pub source: Box<dyn Source>,
+    pub schema: Schema,
+}
+
+impl Environment {
+    pub fn now(&self) -> i64 {
+        self.started.timestamp().as_millisecond()
+    }
+
+    pub fn store(&self) -> Result<&Store> {
+        self.store.as_ref().context("there is no home folder for the store; name a folder with --store or RUNNER_STORE")
+    }
+
+    /// Connects to the cluster of a live table.
+    pub fn cluster(&self, url: &str) -> Result<(Cluster, TableName)> {
+        let (address, table) = Address::with_table(url)?;
+        Ok((Cluster::connect(&address, &self.access)?, table))
+    }
+
+    pub(crate) fn hfiles(&self, path: &str) -> Result<FileSet> {
+        tables::read_hfiles(path, &tables::list_hfiles(&self.access.place(path)?)?, self.now())
+    }
+
+    /// `versions` applies unless the options say otherwise.
+    pub fn read(&self, location: &Location, options: &TableOptions, versions: u32) -> Result<CellSource> {
+        let selection = Selection { versions: options.versions.unwrap_or(versions), ..options.selection.clone() };
+        let source = match location {
+            Location::Table(name) => self.store()?.read(name)?.source(selection)?,
+            Location::HFiles(path) => self.hfiles(path)?.source(selection)?,
+            Location::Snapshot(snapshot) => hbase::read_snapshot(snapshot, &self.access, selection)?,
+            Location::Live(url) => {
+                let (cluster, table) = self.cluster(url)?;
+                if !options.consistent {
+                    let source = cluster.source(&table, selection)?;
+                    return Ok(CellSource { schema: source.schema().clone(), source: Box::new(source) });
+                }
+                cluster.read_consistently(&table, selection)?
+            }
+            Location::Standard | Location::Path(_) => {
+                return Err(usage!(
+                    "{location} is text, and rows of a table are needed here: write table:NAME, hfiles:PATH, \
+                     snapshot:PATH#NAME or hbase://HOST:PORT/TABLE"
+                ));
+            }
+        };
+        Ok(CellSource { schema: source.schema().clone(), source: Box::new(source) })
+    }
+}

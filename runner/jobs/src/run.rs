@@ -1,0 +1,215 @@
+//! From a request to a finished job.
+
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Result, ensure};
+use cells::Schema;
+use engine::{CopyRows, Description, Job, Lender, Outcome, Plan, Provenance, Reject, Resources, Source, Target};
+use storage::Place;
+use text::{FirstRun, RejectsFile};
+
+use crate::inputs::{self, Inputs};
+use crate::output::Output;
+use crate::{
+    Environment, Location, Preview, Program, Request, Shares, TableOptions, dry_run, parameters, pending, usage,
+};
+
+/// A job whose request is checked and whose inputs are open.
+pub struct PreparedJob<'a> {
+    request: &'a Request,
+    program: Program<'a>,
+    environment: &'a Environment,
+    sources: Vec<(u32, Box<dyn Source>)>,
+    side_inputs: Vec<(String, Vec<u8>)>,
+    output: Location,
+    job: Job,
+    provenance: Provenance,
+    notes: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Finished {
+    pub outcome: Outcome,
+    /// Where the rejects are, if there were any.
+    pub rejects: Option<String>,
+    pub notes: Vec<String>,
+}
+
+impl<'a> PreparedJob<'a> {
+    pub fn new(request: &'a Request, program: Program<'a>, environment: &'a Environment) -> Result<Self> {
+        let plugin = program.plugin.description();
+        let (routes, output) = (inputs::route(plugin, request)?, request.output_location(plugin)?);
+        let side_inputs = inputs::read_side_inputs(plugin, &request.side_inputs, environment)?;
+        let scratch = &environment.scratch;
+        ensure!(
+            scratch.is_dir(),
+            "the scratch folder {} does not exist; create it, or name another with --scratch",
+            scratch.display()
+        );
+        let Inputs { sources, first_run } = inputs::open(&routes, plugin, request, environment)?;
+
+        let (mut given, mut timestamp, mut notes) = (request.parameters.clone(), request.timestamp, Vec::new());
+        if let Some(first) = first_run {
+            check_repeats(&first, plugin, request)?;
+            notes.push(
+                "the input holds an earlier job's rejects, so that job's parameters and timestamp apply".to_owned(),
+            );
+            (given, timestamp) = (first.parameters, Some(first.timestamp));
+        }
+        let job = Job {
+            parameters: parameters::resolve(plugin, given, environment.started.date())?,
+            timestamp: timestamp.unwrap_or(environment.now()),
+            started: environment.now(),
+            utc_offset: environment.started.offset().seconds(),
+        };
+        let name = |(_, location): &(u32, Location)| match location {
+            Location::Standard | Location::Path(_) => location.to_string(),
+            _ => format!("{location}{}", request.table),
+        };
+        let provenance = Provenance {
+            job: plugin.name.clone(),
+            plugin_hash: program.hash.map(str::to_owned),
+            inputs: routes.iter().map(name).collect(),
+            parameters: job.parameters.clone(),
+            timestamp: job.timestamp,
+            ..Provenance::default()
+        };
+        Ok(Self { request, program, environment, sources, side_inputs, output, job, provenance, notes })
+    }
+
+    pub fn run(self, shares: Shares, lender: &dyn Lender) -> Result<Finished> {
+        if let Location::Live(url) = &self.output
+            && let Some(finished) = pending::finish(
+                url,
+                &self.provenance,
+                &|| engine::fingerprint(&self.sources(), lender),
+                self.environment,
+                lender,
+            )?
+        {
+            return Ok(finished);
+        }
+        let plugin = self.program.plugin.description();
+        let rejects_place = self.rejects_place()?;
+        let output =
+            Output::open(&self.output, plugin, self.request, self.environment, false, &|| lender.check_in(0, 0))?;
+
+        let rejects_file = Mutex::new(None);
+        let save_rejects = |rejects: &mut dyn Iterator<Item = Result<Reject>>| {
+            let run = FirstRun {
+                job: plugin.name.clone(),
+                parameters: self.job.parameters.clone(),
+                timestamp: self.job.timestamp,
+                inputs: plugin.inputs.iter().map(|input| input.name.clone()).collect(),
+            };
+            let mut file = RejectsFile::create(&rejects_place, &run)?;
+            for reject in rejects {
+                file.add(&reject?)?;
+            }
+            file.finish()?;
+            *rejects_file.lock().unwrap_or_else(PoisonError::into_inner) = Some(file);
+            Ok(())
+        };
+        let plan = Plan { save_rejects: Some(&save_rejects), ..self.plan(output.target()) };
+        let outcome = engine::run(&plan, &self.resources(shares), lender);
+        let rejects_file = rejects_file.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let rejects = rejects_file.is_some().then(|| rejects_place.to_string());
+        // A load that was cut short is finished later, without another look at the input.
+        if outcome.is_ok() || rejects.is_some() && self.may_be_pending() {
+            rejects_file.into_iter().for_each(RejectsFile::keep);
+        }
+        Ok(Finished { outcome: outcome?, rejects, notes: [self.notes(output.target()), output.notes()].concat() })
+    }
+
+    /// Runs the job on a sample, and writes nothing.
+    pub fn preview(self, shares: Shares, lender: &dyn Lender) -> Result<Preview> {
+        self.rejects_place()?;
+        let output = Output::open(
+            &self.output,
+            self.program.plugin.description(),
+            self.request,
+            self.environment,
+            true,
+            &|| lender.check_in(0, 0),
+        )?;
+        let mut preview = dry_run::preview(self.plan(output.target()), &self.resources(shares), lender)?;
+        preview.notes = self.notes(output.target());
+        Ok(preview)
+    }
+
+    fn sources(&self) -> Vec<(u32, &dyn Source)> {
+        self.sources.iter().map(|(input, source)| (*input, &**source)).collect()
+    }
+
+    fn plan<'b>(&'b self, target: Target<'b>) -> Plan<'b> {
+        Plan {
+            sources: self.sources(),
+            plugin: self.program.plugin,
+            target,
+            job: self.job.clone(),
+            side_inputs: &self.side_inputs,
+            provenance: self.provenance.clone(),
+            on_duplicate: self.request.on_duplicate,
+            max_rejects: self.request.max_rejects,
+            save_rejects: None,
+            split_size: self.request.split_size,
+        }
+    }
+
+    fn resources(&self, shares: Shares) -> Resources {
+        let side_bytes: u64 = self.side_inputs.iter().map(|(_, bytes)| bytes.len() as u64).sum();
+        let memory = shares.engine.saturating_sub(side_bytes).max(shares.engine / 4) as usize;
+        Resources { slots: shares.threads, memory, scratch: self.environment.scratch.clone() }
+    }
+
+    fn rejects_place(&self) -> Result<Place> {
+        let usual =
+            format!("rejects-{}-{}.txt", self.environment.started.strftime("%Y%m%d-%H%M%S"), std::process::id());
+        let place = self.environment.access.place(self.request.rejects.as_ref().unwrap_or(&usual))?;
+        if self.request.max_rejects > 0 {
+            RejectsFile::check(&place)?;
+        }
+        Ok(place)
+    }
+
+    fn may_be_pending(&self) -> bool {
+        let Location::Live(url) = &self.output else { return false };
+        !matches!(
+            self.environment.cluster(url).and_then(|(cluster, table)| cluster.pending(&table, &|| Ok(()))),
+            Ok(None)
+        )
+    }
+
+    fn notes(&self, target: Target) -> Vec<String> {
+        let of_sources = self.sources.iter().flat_map(|(_, source)| source.notes());
+        let of_output =
+            if let Target::Cells(sink) = target { self.request.out.overruled_by(sink.schema()) } else { None };
+        self.notes.iter().cloned().chain(of_sources).chain(of_output).collect()
+    }
+}
+
+/// Repaired records must get the keys that they would have had.
+fn check_repeats(first: &FirstRun, plugin: &Description, request: &Request) -> Result<()> {
+    if first.job != plugin.name {
+        return Err(usage!(
+            "the input holds the rejects of {}, so give it to that and not to {}",
+            first.job,
+            plugin.name
+        ));
+    }
+    let changed = request.parameters.iter().find(|&(name, value)| first.parameters.get(name) != Some(value));
+    let option = match changed {
+        Some((name, _)) => format!("--param {name}"),
+        None if request.timestamp.is_some_and(|timestamp| timestamp != first.timestamp) => "--timestamp".to_owned(),
+        None => return Ok(()),
+    };
+    Err(usage!("rejects run under the parameters and timestamp of the job that wrote them: leave out {option}"))
+}
+
+/// The plugin that copies the selected families of `source`, and the schema on which a new target is modelled.
+pub fn copy_plugin(source: &Location, options: &TableOptions, environment: &Environment) -> Result<(CopyRows, Schema)> {
+    let schema = environment.read(source, &TableOptions { consistent: false, ..options.clone() }, 1)?.schema;
+    let columns = &options.selection.columns;
+    let is_selected = |name: &String| columns.is_empty() || columns.iter().any(|(family, _)| family == name.as_bytes());
+    Ok((CopyRows::new(schema.families.iter().map(|family| family.name.clone()).filter(is_selected).collect()), schema))
+}
