@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use anyhow::{Result, ensure};
 
+use crate::short::same;
 use crate::{Cell, Kind, LATEST};
 
 /// The WIT's `cell-batch`, which explains each list. The accessors expect a batch that passes [`Batch::check`].
@@ -204,7 +205,7 @@ impl BatchBuilder {
     /// Whether `row` is the key of the batch's last row.
     #[inline]
     pub fn is_in_row(&self, batch: &Batch, row: &[u8]) -> bool {
-        batch.row_count() > 0 && batch.bytes[self.key.clone()] == *row
+        batch.row_count() > 0 && same(&batch.bytes[self.key.clone()], row)
     }
 
     #[inline]
@@ -217,8 +218,9 @@ impl BatchBuilder {
     #[inline]
     pub fn add_cell(&mut self, batch: &mut Batch, cell: &Cell) {
         let place = batch.cell_counts.last().map_or(0, |&count| count as usize);
+        let is_named = |(family, qualifier)| same(qualifier, cell.qualifier) && same(family, cell.family);
         let column = match self.guesses.get(place) {
-            Some(&guess) if batch.column(guess) == (cell.family, cell.qualifier) => guess,
+            Some(&guess) if is_named(batch.column(guess)) => guess,
             _ => self.look_up(batch, cell, place),
         };
         batch.add_cell(column, cell.timestamp, cell.kind, cell.ttl, cell.value);

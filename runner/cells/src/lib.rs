@@ -8,6 +8,7 @@ pub mod limits;
 mod rules;
 mod schema;
 mod selection;
+pub mod short;
 
 pub use batch::{Batch, BatchBuilder, Row};
 pub use cell::{Cell, Cursor, Kind, LATEST};

@@ -4,6 +4,7 @@
 //! those are deleted before it is dropped. Here each cell has a time of arrival, and such a version stays out.
 //! Cells that all arrive at the time of reading are judged as HBase judges them.
 
+use crate::short::same;
 use crate::{Cell, Family, Kind};
 
 const NEVER: i64 = i64::MAX;
@@ -87,7 +88,7 @@ impl Rules {
     pub fn judge(&mut self, cell: &Cell, arrival: i64) -> Fate {
         let column = &mut self.column;
         let previous = column.previous.replace((cell.timestamp, cell.kind, arrival));
-        column.is_new = previous.is_none() || !same_bytes(&column.qualifier, cell.qualifier);
+        column.is_new = previous.is_none() || !same(&column.qualifier, cell.qualifier);
         if !column.is_new {
             let twin = previous.filter(|&(timestamp, kind, _)| (timestamp, kind) == (cell.timestamp, cell.kind));
             return self.judge_in_full(cell, arrival, twin.map(|(_, _, arrival)| arrival));
@@ -191,12 +192,6 @@ impl Column {
             }
         }
     }
-}
-
-/// Neighbouring qualifiers mostly differ in their length or at an end, which saves the call of `memcmp`.
-#[inline(always)]
-fn same_bytes(left: &[u8], right: &[u8]) -> bool {
-    left.len() == right.len() && left.last() == right.last() && left == right
 }
 
 impl Family {

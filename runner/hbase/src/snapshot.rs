@@ -154,6 +154,7 @@ fn store_file(
     let path = format!("data/{namespace}/{name}/{region}/{family}/{hfile}");
     let places = ["", ".tmp", "archive"].map(|within| root.join(within).join(&path));
     Ok(tables::StoreFile {
+        identity: hfile.to_owned(),
         family: family.to_owned(),
         rows,
         sequence: tables::sequence_in_name(hfile),

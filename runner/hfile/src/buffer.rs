@@ -3,6 +3,9 @@
 
 use std::ops::Deref;
 
+use cells::short::ends;
+pub use cells::short::same;
+
 /// Bytes that can grow without their memory being cleared again.
 #[derive(Default)]
 pub struct Buffer {
@@ -127,12 +130,6 @@ impl<'a> Output<'a> {
     }
 }
 
-/// The first and the last `N` bytes, which are all of them for a length up to twice that.
-#[inline(always)]
-fn ends<const N: usize>(bytes: &[u8]) -> Option<([u8; N], [u8; N])> {
-    Some((*bytes.first_chunk()?, *bytes.last_chunk()?))
-}
-
 #[inline(always)]
 fn copy(to: &mut [u8], from: &[u8]) {
     #[inline(always)]
@@ -152,19 +149,6 @@ fn copy(to: &mut [u8], from: &[u8]) {
     } else if let Some(last) = from.len().checked_sub(1) {
         (to[0], to[last / 2], to[last]) = (from[0], from[last / 2], from[last]);
     }
-}
-
-#[inline(always)]
-pub fn same(left: &[u8], right: &[u8]) -> bool {
-    left.len() == right.len()
-        && match left.len() {
-            0 => true,
-            length @ 1..4 => [0, length / 2, length - 1].into_iter().all(|at| left[at] == right[at]),
-            4..8 => ends::<4>(left) == ends::<4>(right),
-            8..16 => ends::<8>(left) == ends::<8>(right),
-            16..=32 => ends::<16>(left) == ends::<16>(right),
-            _ => left == right,
-        }
 }
 
 /// How many bytes at their start the two have in common.

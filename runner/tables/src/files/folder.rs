@@ -111,7 +111,9 @@ pub fn read_hfiles(name: &str, listed: &[ListedFile], now: i64) -> Result<FileSe
         families
             .insert(family, Family { name: family.clone(), compression, encoding, bloom, bloom_prefix, ..template });
         let file = StoreFile::at(place.clone(), family, &info.first_row, &info.last_row, info.bytes);
-        files.push(StoreFile { sequence: Some(sequence), ..file });
+        // Other programs use their names again.
+        let identity = format!("{:?}", (&file.identity, info.cells, info.time_range, info.bulk_load_time));
+        files.push(StoreFile { identity, sequence: Some(sequence), ..file });
     }
     Ok(FileSet::new(name, Schema { families: families.into_values().collect(), splits: Vec::new() }, files, now))
 }

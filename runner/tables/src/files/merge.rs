@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use anyhow::{Result, ensure};
-use cells::{Cell, Cursor, Escaped, KeyRange, Selection};
+use cells::{Cell, Cursor, Escaped, Family, KeyRange, Selection};
 
 use super::FileSet;
 
@@ -11,8 +11,8 @@ use super::FileSet;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Step {
     SameFamily,
+    /// Of another family or row.
     NewFamily,
-    NewRow,
     End,
 }
 
@@ -80,13 +80,8 @@ impl Merge {
     }
 
     #[inline]
-    pub fn family(&self) -> &cells::Family {
-        &self.set.schema.families[self.family_number()]
-    }
-
-    #[inline]
-    pub fn family_number(&self) -> usize {
-        self.open[0].family
+    pub fn family(&self) -> &Family {
+        &self.set.schema.families[self.open[0].family]
     }
 
     #[inline(always)]
@@ -144,11 +139,8 @@ impl Merge {
         let is_beside = |second: &OpenFile| second.family == first.family && second.scanner.cell().row == row;
         self.is_alone = !self.open.get(1).is_some_and(|second| is_beside(second));
         let family = self.family.replace(first.family);
-        if order.is_gt() {
-            row.clone_into(&mut self.row);
-            return Ok(Step::NewRow);
-        }
-        Ok(if family == self.family { Step::SameFamily } else { Step::NewFamily })
+        row.clone_into(&mut self.row);
+        Ok(if order.is_eq() && family == self.family { Step::SameFamily } else { Step::NewFamily })
     }
 
     #[cold]

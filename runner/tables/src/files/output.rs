@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
+use cells::short::same;
 use cells::{Cell, Escaped, Kind, Schema};
 use engine::{CellWriter, OutputFile, PackedCell, PackedCells};
 use serde::{Deserialize, Serialize};
@@ -87,7 +88,8 @@ impl FileWriter<'_> {
     #[inline]
     pub fn append(&mut self, cell: &Cell) -> Result<()> {
         let schema = &self.output.schema;
-        let family = schema.family_number(cell.family).with_context(|| {
+        let family = schema.families.iter().position(|family| same(family.name.as_bytes(), cell.family));
+        let family = family.with_context(|| {
             format!("the table has no family {}; it has {}", Escaped(cell.family), schema.family_names())
         })?;
         let Cell { qualifier, timestamp, kind, ttl, value, .. } = *cell;
@@ -102,7 +104,7 @@ impl FileWriter<'_> {
 
     #[inline(always)]
     fn write_row<'c>(&mut self, row: &[u8], cells: impl Iterator<Item = PackedCell<'c>>) -> Result<()> {
-        if self.row != row || self.row_number == 0 {
+        if !same(&self.row, row) || self.row_number == 0 {
             self.start_row(row)?;
         }
         for cell in cells {

@@ -32,7 +32,7 @@ impl Scan {
     fn step(&mut self) -> Result<bool> {
         match self.merge.advance()? {
             Step::SameFamily => {}
-            Step::NewFamily | Step::NewRow => self.rules.start(self.merge.family()),
+            Step::NewFamily => self.rules.start(self.merge.family()),
             Step::End => return Ok(false),
         }
         Ok(true)

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use cells::{KeyRange, Schema, Selection};
+use sha2::{Digest, Sha256};
 use storage::{Place, ReadAt};
 
 use super::{FileSource, Scan};
@@ -15,6 +16,8 @@ pub type Opener = Arc<dyn Fn() -> Result<Arc<dyn ReadAt>> + Send + Sync>;
 /// One HFile of a [`FileSet`].
 #[derive(Clone)]
 pub struct StoreFile {
+    /// Tells it from files with other content, wherever it lies. A name that is never used twice will do.
+    pub identity: String,
     pub family: String,
     /// Only these rows of it count, and it is open only while they are read.
     pub rows: KeyRange,
@@ -30,8 +33,8 @@ pub struct StoreFile {
 impl StoreFile {
     /// A file with the rows `first_row` to `last_row`, and no arrival.
     pub fn at(place: Place, family: &str, first_row: &[u8], last_row: &[u8], bytes: u64) -> Self {
-        let (family, rows) = (family.to_owned(), key_span(first_row, last_row));
-        Self { family, rows, sequence: None, arrival: None, bytes, opener: Arc::new(move || place.open()) }
+        let (identity, family, rows) = (place.name().into_owned(), family.to_owned(), key_span(first_row, last_row));
+        Self { identity, family, rows, sequence: None, arrival: None, bytes, opener: Arc::new(move || place.open()) }
     }
 
     pub(super) fn open(&self) -> Result<hfile::Reader> {
@@ -69,6 +72,17 @@ impl FileSet {
 
     pub fn schema(&self) -> &Schema {
         &self.schema
+    }
+
+    /// A digest that changes with the files or the selection. It reads none of them.
+    pub fn fingerprint(&self, selection: &Selection) -> String {
+        let described = |&(number, _): &(usize, usize)| {
+            let StoreFile { identity, family, rows, bytes, .. } = &self.files[number];
+            (identity, family, rows, bytes)
+        };
+        let files: Vec<_> = self.needed(selection).iter().map(described).collect();
+        let digest = Sha256::digest(serde_json::json!([selection, files]).to_string());
+        digest.iter().map(|byte| format!("{byte:02x}")).collect()
     }
 
     /// The selected cells, in order.

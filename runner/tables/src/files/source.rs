@@ -66,6 +66,10 @@ impl Source for FileSource {
         let rows = self.cutter().1.get(position.part as usize).cloned();
         locate_row(&self.set.name, rows.map(|rows| self.reader(rows, position.part)), position)
     }
+
+    fn fingerprint(&self) -> Option<String> {
+        Some(self.set.fingerprint(&self.selection))
+    }
 }
 
 /// Cuts the selected rows into ranges, in key order. It reads a file's index only once it reaches the file.
@@ -115,9 +119,11 @@ impl Cutter {
             return Ok(());
         }
         let points = file.open()?.split_points(piece_bytes.max(1))?;
+        // Each piece takes its share of the index and the filters, so that all add up to the file.
+        let scale = file.bytes as f64 / points.iter().map(|point| point.bytes as f64).sum::<f64>();
         let first = points.partition_point(|point| point.row <= rows.start).saturating_sub(1);
         for point in points.into_iter().skip(first).take_while(|point| !rows.ends_before(&point.row)) {
-            self.pieces.push(Reverse((point.row.max(rows.start.clone()), point.bytes)));
+            self.pieces.push(Reverse((point.row.max(rows.start.clone()), (point.bytes as f64 * scale) as u64)));
         }
         Ok(())
     }

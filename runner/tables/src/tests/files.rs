@@ -60,6 +60,18 @@ fn splits_are_even_and_name_their_rows() {
 }
 
 #[test]
+fn a_fingerprint_follows_the_files_and_the_selection() {
+    let fixture = Fixture::new();
+    let all = Selection::default();
+    let first = folder_with(&fixture, "in", &rows(0..9)).fingerprint(&all);
+    fixture.place("in").rename_to(&fixture.place("moved")).unwrap();
+    let moved = read_folder(&fixture, "moved").unwrap();
+    assert_eq!(moved.fingerprint(&all), first);
+    assert_ne!(folder_with(&fixture, "in", &rows(0..9)).fingerprint(&all), first);
+    assert_ne!(moved.fingerprint(&Selection { versions: 2, ..all }), first);
+}
+
+#[test]
 fn a_wide_row_continues_in_the_next_batch() {
     let fixture = Fixture::new();
     let wide =
