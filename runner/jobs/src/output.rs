@@ -67,6 +67,7 @@ impl OutputOptions {
             let usual =
                 if matches!(location, Location::Table(_)) { Store::default_family(name)? } else { Family::new(name)? };
             let model = self.modelled_on.as_ref().and_then(|model| model.family(name.as_bytes())).unwrap_or(&usual);
+            let usual = if self.keeps_format { model } else { &usual };
             let (compression, encoding) =
                 (self.compression.unwrap_or(usual.compression), self.encoding.unwrap_or(usual.encoding));
             Ok(Family { compression, encoding, ..model.clone() })

@@ -57,6 +57,8 @@ pub struct OutputOptions {
     pub splits: Vec<Vec<u8>>,
     /// Gives a new table its versions, TTLs and regions.
     pub modelled_on: Option<Schema>,
+    /// Also takes the model's compression and block encoding, unless others are named.
+    pub keeps_format: bool,
     pub again: bool,
     pub replace: Replace,
     pub allow_hidden: bool,

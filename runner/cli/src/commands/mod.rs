@@ -3,6 +3,7 @@
 mod build;
 mod copy;
 mod import;
+mod importtsv;
 mod inspect;
 mod load;
 mod new;
@@ -47,6 +48,7 @@ pub struct Cli {
 enum Command {
     Run(run::Run),
     Import(import::Import),
+    Importtsv(importtsv::ImportTsv),
     #[command(visible_alias = "completebulkload")]
     Load(load::Load),
     Copy(copy::Copy),
@@ -73,6 +75,7 @@ impl Cli {
         match self.command {
             Command::Run(command) => command.run(session),
             Command::Import(command) => command.run(session),
+            Command::Importtsv(command) => command.run(session),
             Command::Load(command) => command.run(session),
             Command::Copy(command) => command.run(session),
             Command::Scan(command) => command.run(session),

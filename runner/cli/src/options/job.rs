@@ -39,7 +39,7 @@ pub struct JobOptions {
 
     /// Run on a sample, show what would happen, and write nothing
     #[arg(long, conflicts_with = "report")]
-    dry_run: bool,
+    pub dry_run: bool,
 
     /// Set aside up to this many bad records, and go on [default: 0]
     #[arg(long, value_name = "N", help_heading = "Bad records")]
@@ -80,6 +80,7 @@ impl JobOptions {
             out: OutputOptions {
                 again: self.again,
                 modelled_on: request.out.modelled_on,
+                keeps_format: request.out.keeps_format,
                 ..self.delivery.resolve(self.format)
             },
             ..request
