@@ -19,7 +19,7 @@ use crate::rpc::messages::{
     IsSnapshotDoneResponse, ListNamespaceDescriptorsResponse, Name, Procedure, SnapshotDescription, SnapshotRequest,
     SnapshotResponse, TableNames, TableRequest,
 };
-use crate::rpc::{Failure, Pool, Service, lock, poll, retry};
+use crate::rpc::{Failure, Patience, Pool, Service, lock, poll, retry};
 
 /// A live HBase cluster. Every call blocks, and outlasts what the cluster mends by itself. Clones share connections.
 #[derive(Clone)]
@@ -50,9 +50,29 @@ impl Cluster {
         let (address, pool) = (address.clone(), Pool::new(access.user()?));
         let shared = Shared { address, registry, access: access.clone(), pool, servers: Mutex::default() };
         let cluster = Self(Arc::new(shared));
-        // The first call gets no second chance, so that a wrong address fails at once.
-        cluster.on_server(Role::Master, |_| Ok(()))?;
+        cluster.on_server(Role::Master, |master| cluster.greet(master))?;
         Ok(cluster)
+    }
+
+    /// The first call gets little time and no second chance, so that a master that is not ready fails the job at once.
+    fn greet(&self, master: &str) -> Result<()> {
+        let request = TableNames { table_names: vec![(&"hbase:namespace".parse::<TableName>()?).into()] };
+        let answer = self.pool().exchange::<Empty>(
+            master,
+            Service::Master,
+            "GetTableDescriptors",
+            &request,
+            &[],
+            Service::Registry.timeout(),
+        );
+        match answer {
+            Err(error) if Failure::is(&error, "PleaseHold") || Failure::is(&error, "ServerNotRunningYet") => {
+                Err(error.context("HBase is still starting"))
+            }
+            Err(error) if Failure::patience(&error) == Patience::Short => Err(error),
+            // A user who may not see that table may see others.
+            _ => Ok(()),
+        }
     }
 
     /// The location of one of its tables.

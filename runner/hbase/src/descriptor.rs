@@ -14,8 +14,8 @@ pub(crate) struct Descriptor {
     pub features: Vec<Features>,
     pub has_coprocessors: bool,
     pub is_read_only: bool,
-    /// The table's own `hbase.server.keyvalue.maxsize`.
-    pub cell_limit: Option<usize>,
+    /// The largest cell in a put, unless the servers' settings differ from the default.
+    pub cell_limit: usize,
 }
 
 #[derive(Default)]
@@ -55,7 +55,8 @@ impl Descriptor {
                 .iter()
                 .any(|pair| pair.name.to_ascii_lowercase().starts_with(b"coprocessor$")),
             is_read_only: is_true(&settings, "READONLY"),
-            cell_limit: find(&settings, "hbase.server.keyvalue.maxsize").and_then(|limit| limit.parse().ok()),
+            cell_limit: find(&settings, "hbase.server.keyvalue.maxsize")
+                .map_or(10 << 20, |limit| limit.parse().unwrap_or(0)),
         })
     }
 

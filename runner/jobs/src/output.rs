@@ -100,6 +100,7 @@ impl OutputOptions {
             new_rows: false,
             timestamp: environment.now(),
             command: environment.command_line.clone(),
+            zstd_framing: self.zstd_framing,
             dry_run: false,
         })
     }

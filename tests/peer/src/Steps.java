@@ -77,6 +77,7 @@ public class Steps {
         hdfs.setOwner(path, args[0], args[0]);
       }
       case "list" -> Arrays.stream(hdfs.listStatus(path)).forEach(entry -> Judge.out.println(entry.getPermission() + " " + entry.getPath().getName()));
+      case "chmod" -> hdfs.setPermission(path, new FsPermission(args[0]));
       case "remove" -> hdfs.delete(path, true);
       case "move" -> {
         hdfs.mkdirs(new Path(args[0]).getParent());

@@ -39,6 +39,7 @@ pub(super) struct PendingLoad {
     /// The folder with the files that are left.
     pub staging: String,
     pub by_puts: bool,
+    pub frames_zstd: bool,
     /// These two tell the table from a later one of the same name.
     pub enabled_since: i64,
     pub newest_region: u64,

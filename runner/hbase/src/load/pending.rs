@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Error, Result, anyhow};
 use cells::TableName;
 use engine::{OutputFile, Provenance};
+use hfile::ZstdFraming;
 use tables::CheckIn;
 
 use super::bulk::{BulkLoad, discard_tokens};
@@ -85,7 +86,8 @@ impl Cluster {
                 may_have_loaded = true;
                 return self.put_staged(table, staging, hold, fresh.map_or_else(|| staging.list(), Ok)?, check_in);
             }
-            let options = self.file_options(&descriptor.schema, load.provenance.timestamp)?;
+            let zstd_framing = if load.frames_zstd { ZstdFraming::Blocks } else { ZstdFraming::Bare };
+            let options = hfile::Options { zstd_framing, ..hfile::Options::new(load.provenance.timestamp) };
             let mut bulk =
                 BulkLoad { cluster: self, table, descriptor: &descriptor, options, staging, hold, may_have_loaded };
             let outcome = bulk.run(fresh, check_in);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 use cells::{Cell, Cursor, Escaped, Kind, Rules, Selection, TableName};
-use engine::OutputFile;
+use engine::{OutputFile, RowError};
 use tables::CheckIn;
 
 use super::journal::Hold;
@@ -74,6 +74,32 @@ impl Mutation {
     }
 }
 
+fn everything() -> Selection {
+    Selection { versions: Rules::ALL_VERSIONS, raw: true, ..Selection::default() }
+}
+
+/// Refuses a cell over `limit`, which the server would refuse only once other rows are written. 0 is no limit.
+pub(super) fn check_cell_sizes(staging: &Staging, files: &[OutputFile], limit: usize, check_in: CheckIn) -> Result<()> {
+    const OVERHEAD: usize = 24;
+    for file in files.iter().filter(|file| limit > 0 && file.bytes > limit as u64 / 2) {
+        check_in()?;
+        let mut cells = staging.read(std::slice::from_ref(file))?.cursor(&everything());
+        while cells.advance()? {
+            let Cell { row, family, qualifier, value, .. } = cells.cell();
+            let bytes = OVERHEAD + row.len() + family.len() + qualifier.len() + value.len();
+            if bytes > limit {
+                let message = format!(
+                    "row {:.200} has a cell of {bytes} bytes, and HBase takes {limit} in a put: load it in bulk, \
+                     or raise the table's hbase.server.keyvalue.maxsize",
+                    Escaped(row),
+                );
+                return Err(RowError { row: row.to_vec(), message }.into());
+            }
+        }
+    }
+    Ok(())
+}
+
 impl Cluster {
     /// Deletes all that a row holds up to `timestamp`, which by default is the server's time.
     pub fn delete_row(&self, table: &TableName, row: &[u8], timestamp: Option<i64>) -> Result<()> {
@@ -106,9 +132,8 @@ impl Cluster {
                 _ => groups.push(vec![file]),
             }
         }
-        let everything = Selection { versions: Rules::ALL_VERSIONS, raw: true, ..Selection::default() };
         let failures = side_by_side(&groups, check_in, |group, check_in| {
-            self.put_all(table, &mut staging.read(group)?.cursor(&everything), &|| {
+            self.put_all(table, &mut staging.read(group)?.cursor(&everything()), &|| {
                 check_in().and_then(|()| hold.confirm())
             })?;
             staging.remove(group)

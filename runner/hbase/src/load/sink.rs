@@ -5,13 +5,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use cells::{Bloom, Compression, Encoding, Escaped, Family, KeyRange, Schema, Selection, TableName};
-use engine::{CellSink, CellWriter, OutputFile, PackedCells, Provenance, RowError};
+use cells::{Bloom, Compression, Encoding, Family, KeyRange, Schema, Selection, TableName};
+use engine::{CellSink, CellWriter, OutputFile, Provenance};
+use hfile::ZstdFraming;
 use storage::Place;
 use tables::{CheckIn, FileSet, Keep, Output};
 
 use super::Pending;
 use super::journal::{Hold, PendingLoad};
+use super::puts::check_cell_sizes;
 use super::staging::Staging;
 use crate::Cluster;
 use crate::address::hbase_site;
@@ -23,8 +25,6 @@ use crate::scan::Scanner;
 
 /// How long a job whose work is done waits for another's load to end.
 const AT_LENGTH: Duration = Duration::from_secs(3600);
-/// The default of `hbase.server.keyvalue.maxsize`.
-const CELL_LIMIT: usize = 10 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Route {
@@ -48,6 +48,8 @@ pub struct SinkOptions {
     /// Fail if a row is in the table with other values.
     pub new_rows: bool,
     pub timestamp: i64,
+    /// `hbase-site.xml` may also ask for blocks.
+    pub zstd_framing: ZstdFraming,
     /// The job's command line, for whoever has to finish its load.
     pub command: String,
     /// The sink will be dropped unused.
@@ -60,15 +62,13 @@ pub struct LiveSink {
     table: TableName,
     options: SinkOptions,
     schema: Schema,
-    /// For puts.
-    cell_limit: Option<usize>,
     output: Output,
     staging: Staging,
 }
 
 impl Cluster {
     /// Checks the table, its families, our rights and the staging folder. Refuses a table with a pending load.
-    pub fn sink(&self, table: &TableName, options: SinkOptions, check_in: CheckIn) -> Result<LiveSink> {
+    pub fn sink(&self, table: &TableName, mut options: SinkOptions, check_in: CheckIn) -> Result<LiveSink> {
         let (url, found) = (self.url(table), self.descriptor(table)?);
         let existing = found.is_some().then_some(table);
         let (descriptor, splits) = match (found, &options.create) {
@@ -89,19 +89,21 @@ impl Cluster {
             self.start_journal()?;
         }
 
-        let by_puts = options.route == Route::Puts;
-        let cell_limit = Some(descriptor.cell_limit.unwrap_or(CELL_LIMIT)).filter(|&limit| by_puts && limit > 0);
         let schema = Schema { splits, ..descriptor.schema };
         let mut staged = schema.clone();
-        if by_puts {
-            // Only we read these files.
+        if options.route == Route::Puts {
+            // Only we read these files. Uncompressed, a small one cannot hold a large cell.
             for Family { compression, encoding, bloom, .. } in &mut staged.families {
                 (*compression, *encoding, *bloom) = (Compression::None, Encoding::FastDiff, Bloom::None);
             }
         }
-        let file_options = self.file_options(&staged, options.timestamp)?;
+        if staged.families.iter().any(|family| family.compression == Compression::Zstd) && self.frames_zstd()? {
+            options.zstd_framing = ZstdFraming::Blocks;
+        }
+        let file_options =
+            hfile::Options { zstd_framing: options.zstd_framing, ..hfile::Options::new(options.timestamp) };
         let output = Output::new(staging.folder.clone(), staged, file_options);
-        Ok(LiveSink { cluster: self.clone(), table: table.clone(), options, schema, cell_limit, output, staging })
+        Ok(LiveSink { cluster: self.clone(), table: table.clone(), options, schema, output, staging })
     }
 
     fn staging_parent(&self, existing: Option<&TableName>, options: &SinkOptions) -> Result<Place> {
@@ -137,15 +139,10 @@ impl Cluster {
         Ok(parent)
     }
 
-    pub(super) fn file_options(&self, schema: &Schema, timestamp: i64) -> Result<hfile::Options> {
-        let mut options = hfile::Options::new(timestamp);
-        if schema.families.iter().any(|family| family.compression == Compression::Zstd) {
-            let codec = hbase_site(self.access())?.get("hbase.io.compress.zstd.codec");
-            if codec.is_some_and(|class| class.starts_with("org.apache.hadoop.hbase.")) {
-                options.zstd_framing = hfile::ZstdFraming::Blocks;
-            }
-        }
-        Ok(options)
+    /// Whether the cluster has HBase's own ZSTD codec in place of Hadoop's.
+    fn frames_zstd(&self) -> Result<bool> {
+        let codec = hbase_site(self.access())?.get("hbase.io.compress.zstd.codec");
+        Ok(codec.is_some_and(|class| class.starts_with("org.apache.hadoop.hbase.")))
     }
 }
 
@@ -205,11 +202,7 @@ impl CellSink for LiveSink {
     }
 
     fn writer(&self) -> Result<Box<dyn CellWriter + '_>> {
-        let writer = Box::new(self.output.writer());
-        Ok(match self.cell_limit {
-            Some(limit) => Box::new(LimitedWriter { writer, schema: &self.schema, limit }),
-            None => writer,
-        })
+        Ok(Box::new(self.output.writer()))
     }
 
     fn commit(&self, files: &[OutputFile], provenance: &Provenance, check_in: CheckIn) -> Result<()> {
@@ -230,7 +223,11 @@ impl CellSink for LiveSink {
             return Ok(());
         }
         let families = Vec::from_iter(files.iter().map(|file| file.family.clone()).collect::<BTreeSet<_>>());
-        check_table(&cluster.url(table), &cluster.existing(table)?, &families, options.route)?;
+        let descriptor = cluster.existing(table)?;
+        check_table(&cluster.url(table), &descriptor, &families, options.route)?;
+        if options.route == Route::Puts {
+            check_cell_sizes(staging, files, descriptor.cell_limit, check_in)?;
+        }
         if options.new_rows {
             self.check_new_rows(files, &families, check_in)?;
         }
@@ -240,6 +237,7 @@ impl CellSink for LiveSink {
             provenance: provenance.clone(),
             staging: staging.folder.to_string(),
             by_puts: options.route == Route::Puts,
+            frames_zstd: options.zstd_framing == ZstdFraming::Blocks,
             enabled_since,
             newest_region: regions.into_iter().max().unwrap_or_default(),
         };
@@ -247,36 +245,5 @@ impl CellSink for LiveSink {
         staging.set_pending(true);
         hold.record(Some(load.clone()))?;
         cluster.complete(table, &load, staging, &hold, Some(files.to_vec()), check_in)
-    }
-}
-
-/// Refuses a cell that the server would refuse only once other rows are written.
-struct LimitedWriter<'a> {
-    writer: Box<dyn CellWriter + 'a>,
-    schema: &'a Schema,
-    limit: usize,
-}
-
-impl CellWriter for LimitedWriter<'_> {
-    fn write(&mut self, row: &[u8], cells: PackedCells) -> Result<()> {
-        const OVERHEAD: usize = 24;
-        for cell in cells {
-            let family = &self.schema.families[cell.family].name;
-            let bytes = OVERHEAD + row.len() + family.len() + cell.qualifier.len() + cell.value.len();
-            if bytes > self.limit {
-                let message = format!(
-                    "row {:.200} has a cell of {bytes} bytes, and HBase takes {} in a put: load it in bulk, \
-                     or raise the table's hbase.server.keyvalue.maxsize",
-                    Escaped(row),
-                    self.limit
-                );
-                return Err(RowError { row: row.to_vec(), message }.into());
-            }
-        }
-        self.writer.write(row, cells)
-    }
-
-    fn finish(self: Box<Self>) -> Result<Vec<OutputFile>> {
-        self.writer.finish()
     }
 }
