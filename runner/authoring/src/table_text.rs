@@ -5,22 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use cells::{Cell, Cursor, Escaped, Family, Kind, unescape};
+use cells::{Cell, Cursor, Family, Kind, unescape};
 
 /// Bytes with `\xNN` for the backslash, for control characters and for what is not UTF-8.
 pub fn readable(bytes: &[u8]) -> String {
-    let mut text = String::new();
-    for chunk in bytes.utf8_chunks() {
-        for character in chunk.valid().chars() {
-            if character == '\\' || character.is_control() {
-                text += &Escaped(character.to_string().as_bytes()).to_string();
-            } else {
-                text.push(character);
-            }
-        }
-        text += &Escaped(chunk.invalid()).to_string();
-    }
-    text
+    bytes.split(|&byte| byte == b'\\').map(|part| cells::readable(part, "")).collect::<Vec<_>>().join(r"\x5C")
 }
 
 struct OwnedCell {

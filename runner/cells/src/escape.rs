@@ -36,6 +36,25 @@ impl fmt::Display for Escaped<'_> {
     }
 }
 
+/// UTF-8 as it is, with `\xNN` for other bytes and for control characters that are not among `allowed`.
+pub fn readable(bytes: &[u8], allowed: &str) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    let escape = |text: &mut String, bytes: &[u8]| text.push_str(&Escaped(bytes).to_string());
+    for chunk in bytes.utf8_chunks() {
+        for letter in chunk.valid().chars() {
+            if letter.is_control() && !allowed.contains(letter) {
+                escape(&mut text, letter.encode_utf8(&mut [0; 4]).as_bytes());
+            } else {
+                text.push(letter);
+            }
+        }
+        if !chunk.invalid().is_empty() {
+            escape(&mut text, chunk.invalid());
+        }
+    }
+    text
+}
+
 /// Reads `\xNN` escapes. Other characters stand for their UTF-8 bytes.
 pub fn unescape(text: &str) -> Result<Vec<u8>> {
     let mut pieces = text.split('\\');

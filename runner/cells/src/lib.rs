@@ -12,7 +12,7 @@ pub mod short;
 
 pub use batch::{Batch, BatchBuilder, Row};
 pub use cell::{Cell, Cursor, Kind, LATEST};
-pub use escape::{Escaped, escape_into, unescape};
+pub use escape::{Escaped, escape_into, readable, unescape};
 pub use filter::Filter;
 pub use rules::{Fate, Rules};
 pub use schema::{Bloom, Compression, Encoding, Family, Schema, TableName};

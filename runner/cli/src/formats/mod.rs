@@ -3,9 +3,8 @@
 mod csv;
 mod table;
 
-use std::fmt::Write as _;
-
 use anyhow::Result;
+pub use cells::readable;
 use cells::{Cell, Kind};
 
 pub use self::csv::Csv;
@@ -16,24 +15,6 @@ pub trait Printer {
     fn cell(&mut self, cell: &Cell, starts_row: bool, text: &mut Vec<u8>) -> Result<()>;
 
     fn finish(&mut self, _text: &mut Vec<u8>) {}
-}
-
-/// UTF-8 as it is, with `\xNN` for other bytes and for control characters that are not among `allowed`.
-pub fn readable(bytes: &[u8], allowed: &str) -> String {
-    let mut text = String::with_capacity(bytes.len());
-    let escape =
-        |text: &mut String, bytes: &[u8]| bytes.iter().for_each(|byte| write!(text, "\\x{byte:02X}").unwrap_or(()));
-    for chunk in bytes.utf8_chunks() {
-        for letter in chunk.valid().chars() {
-            if letter.is_control() && !allowed.contains(letter) {
-                escape(&mut text, letter.encode_utf8(&mut [0; 4]).as_bytes());
-            } else {
-                text.push(letter);
-            }
-        }
-        escape(&mut text, chunk.invalid());
-    }
-    text
 }
 
 /// Like [`readable`], but no two values look the same: a backslash before an `x` is escaped too.
