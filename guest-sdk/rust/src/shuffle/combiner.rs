@@ -99,7 +99,7 @@ pub struct Combiner<P: MapReduce> {
 impl<P: MapReduce> Combiner<P> {
     pub fn new(memory: u64) -> Self {
         let memory = memory.min(2 << 30) as usize;
-        // The smaller tables before the last leave holes of its size.
+        // The smaller tables before the last leave holes of up to its size.
         let budget = memory / 5 * 2;
         let table =
             Table { slots: Vec::new(), used: 0, long_keys: Vec::new(), heap: 0, has_huge_value: false, budget, memory };
@@ -179,24 +179,28 @@ impl<P: MapReduce> Table<P> {
     }
 
     fn make_room(&mut self, pairs: usize, writer: &mut PairWriter) {
+        if self.slots.is_empty() {
+            return self.grow(FIRST_SLOTS);
+        }
         let slot_bytes = size_of_val(self.slots.as_slice());
         // Twice, as vectors double and the allocator rounds up.
         let other_bytes = 2 * (self.long_keys.len() + self.heap);
         // Draining walks all slots, so it must stay rare even if they took the whole budget.
-        let other_budget = self.budget.saturating_sub(2 * slot_bytes).max(self.budget / 4);
-        let crowded = self.used + pairs > self.slots.len() / 8 * 5;
-        // The plugin's own state, such as a side input, comes first.
-        let has_room = 2 * slot_bytes + other_bytes <= self.budget
-            && host::memory_in_use().saturating_add(2 * slot_bytes) <= self.memory / 8 * 7;
-        if crowded && (self.slots.is_empty() || has_room) {
-            self.grow();
-        } else if crowded || other_bytes > other_budget || self.has_huge_value {
+        let other_budget = self.budget.saturating_sub(slot_bytes).max(self.budget / 4);
+        if other_bytes > other_budget || self.has_huge_value {
             self.drain(writer);
+        } else if self.used + pairs > self.slots.len() / 8 * 5 {
+            // Fresh memory is dear, so steps are large. The plugin's own state, such as a side input, comes first.
+            let free = (self.memory / 8 * 7).saturating_sub(host::memory_in_use());
+            let room = self.budget.saturating_sub(other_bytes).min(free);
+            match [4, 2].into_iter().find(|factor| slot_bytes <= room / factor) {
+                Some(factor) => self.grow(factor * self.slots.len()),
+                None => self.drain(writer),
+            }
         }
     }
 
-    fn grow(&mut self) {
-        let slots = (2 * self.slots.len()).max(FIRST_SLOTS);
+    fn grow(&mut self, slots: usize) {
         let old = mem::replace(&mut self.slots, (0..slots).map(|_| Default::default()).collect());
         let shift = self.shift();
         for slot in old.into_iter().filter(|(key, _)| !key.is_none()) {
