@@ -14,6 +14,8 @@ mod pending;
 mod print;
 mod request;
 mod run;
+#[cfg(test)]
+mod tests;
 mod usage;
 
 pub use dry_run::Preview;
