@@ -1,6 +1,6 @@
 //! The job that maps columns of text to cells, with no plugin.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::{Context, Result, bail, ensure};
 use cells::limits::{CELL_BYTES, KEY_BYTES};
@@ -28,7 +28,8 @@ pub struct Import {
     key: usize,
     timestamp: Option<usize>,
     ttl: Option<usize>,
-    /// The columns that become cells. A cell's number in `dictionary` is its place here.
+    /// The columns that become cells, in HBase's order, which spares the engine a sort for each row.
+    /// A cell's number in `dictionary` is its place here.
     stored: Vec<usize>,
     dictionary: Batch,
 }
@@ -39,8 +40,7 @@ impl Import {
         let names: Vec<_> =
             columns.split(',').map(str::trim).map(|name| if name.is_empty() { SKIP } else { name }).collect();
         let (mut key, mut timestamp, mut ttl, mut least) = (None, None, None, 2);
-        let (mut stored, mut dictionary) = (Vec::new(), Batch::default());
-        let (mut families, mut seen) = (BTreeSet::new(), HashSet::new());
+        let (mut by_name, mut families, mut seen) = (BTreeMap::new(), BTreeSet::new(), HashSet::new());
         for (column, &name) in names.iter().enumerate().filter(|(_, name)| **name != SKIP) {
             let (family, qualifier) = name.split_once(':').unwrap_or((name, ""));
             ensure!(
@@ -61,15 +61,19 @@ impl Import {
                 }
                 _ => {
                     families.insert(Family::new(family)?.name);
-                    dictionary.add_column(family.as_bytes(), qualifier.as_bytes());
-                    stored.push(column);
+                    by_name.insert((family, qualifier), column);
                     continue;
                 }
             }
             least = least.max(column + 1);
         }
         let key = key.context("the columns need one HBASE_ROW_KEY, as in HBASE_ROW_KEY,info:name")?;
-        ensure!(!stored.is_empty(), "the columns need at least one FAMILY:QUALIFIER, as in HBASE_ROW_KEY,info:name");
+        ensure!(!by_name.is_empty(), "the columns need at least one FAMILY:QUALIFIER, as in HBASE_ROW_KEY,info:name");
+        let mut dictionary = Batch::default();
+        for (family, qualifier) in by_name.keys() {
+            dictionary.add_column(family.as_bytes(), qualifier.as_bytes());
+        }
+        let stored = by_name.into_values().collect();
 
         let (job, fields) = match mode {
             ImportMode::Forgiving => ("import", names.iter().map(|&name| name.to_owned()).collect()),
@@ -102,8 +106,8 @@ impl Import {
         let ttl = self.ttl.map_or(Ok(0), |column| self.time_to_live(field(column)))?;
 
         let skip_empty = self.mode == ImportMode::ImportTsv { skip_empty: true };
-        let present = &self.stored[..self.stored.partition_point(|&column| column < count)];
-        let values = (0..).zip(present).map(|(number, &column)| (number, field(column)));
+        let present = (0..).zip(&self.stored).filter(|&(_, &column)| column < count);
+        let values = present.map(|(number, &column)| (number, field(column)));
         let values = values.filter(|(_, value)| !(skip_empty && value.is_empty()));
         if (bounds[count] - bounds[0]) as usize + self.dictionary.names.len() > CELL_BYTES {
             for (number, value) in values.clone() {

@@ -122,7 +122,10 @@ impl<'a> Parser<'a> {
             if count != width || !self.fields[columns..].iter().all(|field| is_blank(field.of(record))) {
                 let advice = match quoting {
                     Quoting::SeveralLines => format!(": {}; pass --no-quotes if it is an ordinary character", spans()),
-                    _ if count == 1 => ": name the separator with --separator, if it is another".to_owned(),
+                    _ if count == 1 => format!(
+                        ": remove \"{:.40}\" if it is no record, or name its separator with --separator",
+                        String::from_utf8_lossy(without_line_end(record))
+                    ),
                     _ if count >= width => ": a field that holds the separator needs quotes around it".to_owned(),
                     _ => String::new(),
                 };
