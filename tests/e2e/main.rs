@@ -1,7 +1,14 @@
 //! End-to-end tests: they drive the release binary, real components and real servers. `scripts/test` sets those up.
 
+mod authoring;
+mod examples;
+mod hfile_format;
 mod import;
+mod jobs;
+mod live;
 mod remote;
 mod sandbox;
+mod snapshots;
+mod store;
 mod support;
 mod text_input;

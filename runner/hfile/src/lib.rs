@@ -13,6 +13,8 @@ mod index;
 mod input;
 mod key;
 mod read;
+#[cfg(test)]
+mod tests;
 mod trailer;
 mod write;
 

@@ -117,7 +117,7 @@ impl Scanner {
         let reason = if self.decoder.tags.is_mob_reference {
             "has its value in a MOB file, which is not supported; read the table through a live cluster"
         } else {
-            "has a visibility label or an access list, which a copy would lose; `runner load` keeps them"
+            "has a visibility label or an access list, which is not supported: a copy would be open to all"
         };
         let Cell { row, family, qualifier, .. } = self.cell();
         let [row, family, qualifier] = [row, family, qualifier].map(Escaped);
