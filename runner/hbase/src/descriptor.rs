@@ -96,10 +96,11 @@ fn parse_family(described: &ColumnFamilySchema, table: &TableSchema) -> Result<(
 
 /// The descriptor of a new table.
 pub(crate) fn describe(table: &TableName, schema: &Schema) -> TableSchema {
-    let family = |family: &Family| ColumnFamilySchema {
-        name: family.name.clone().into(),
-        attributes: family.attributes().into_iter().map(|(name, value)| Pair::new(name, value)).collect(),
-        configuration: Vec::new(),
+    let family = |family: &Family| {
+        let settings = family.attributes().into_iter().map(|(name, value)| Pair::new(name, value));
+        // The master looks for the length of a bloom filter's prefix only in the configuration.
+        let (configuration, attributes) = settings.partition(|setting| setting.name.contains(&b'.'));
+        ColumnFamilySchema { name: family.name.clone().into(), attributes, configuration }
     };
     TableSchema {
         table_name: table.into(),
