@@ -35,8 +35,11 @@ pub fn fault(error: &Error, explanation: Option<String>, stderr: &str) -> Fault 
         out_of_memory.to_string()
     } else if trap == Some(&Trap::StackOverflow) {
         format!("the plugin ran out of stack, which is fixed at {} MiB; look for deep recursion", STACK_BYTES >> 20)
-    } else if faulted_below_zero(error) {
-        "the plugin ran out of stack, whose size was set when it was linked; look for deep recursion".to_owned()
+    } else if trap == Some(&Trap::MemoryOutOfBounds) {
+        // Compilers keep a second stack at the start of linear memory, so that its overflow ends this way.
+        "the plugin ran out of stack, whose size was set when it was linked, or followed a bad pointer; \
+         look for deep recursion or a large local array"
+            .to_owned()
     } else if trap == Some(&Trap::UnreachableCodeReached) && !last_words.is_empty() {
         // This is how a panic or an uncaught exception ends.
         format!("the plugin crashed: {last_words}")
@@ -55,16 +58,6 @@ pub fn fault(error: &Error, explanation: Option<String>, stderr: &str) -> Fault 
         // Memory runs out by what came before a record as much as by the record.
         repeatable: out_of_memory.is_none(),
     }
-}
-
-/// Compilers keep a second stack at the start of linear memory, so that its overflow wraps to the highest addresses.
-/// wasmtime gives the address only in a message.
-fn faulted_below_zero(error: &Error) -> bool {
-    error.chain().any(|cause| {
-        let cause = cause.to_string();
-        let address = cause.strip_prefix("memory fault at wasm address 0x").and_then(|rest| rest.split(' ').next());
-        address.and_then(|address| u64::from_str_radix(address, 16).ok()).is_some_and(|address| address >= 0xff00_0000)
-    })
 }
 
 fn stack(backtrace: &WasmBacktrace) -> Vec<String> {
