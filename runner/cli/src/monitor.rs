@@ -1,40 +1,61 @@
 //! Watches over a command: shows its progress on a terminal, passes on the plugin's log, and hears Ctrl-C.
 
-use std::sync::Arc;
+use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use engine::{Lender, Level, Stage};
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
 
 use crate::tell;
 
+static IS_CANCELLED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
 pub struct Monitor {
     bar: ProgressBar,
     records: AtomicU64,
-    is_cancelled: Arc<AtomicBool>,
 }
 
 impl Monitor {
     /// From now on the first Ctrl-C cancels the work, which cleans up after itself, and the second ends the process.
     pub fn start() -> Result<Self> {
-        let is_cancelled = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM] {
-            flag::register_conditional_default(signal, is_cancelled.clone())?;
-            flag::register(signal, is_cancelled.clone())?;
+            flag::register_conditional_default(signal, IS_CANCELLED.clone())?;
+            flag::register(signal, IS_CANCELLED.clone())?;
         }
         // A file past the size limit then fails its write, like one on a full disk.
         flag::register(SIGXFSZ, Arc::default())?;
-        Ok(Self { bar: ProgressBar::no_length(), records: 0.into(), is_cancelled })
+        Ok(Self { bar: ProgressBar::no_length(), records: 0.into() })
     }
 
     /// Fails once the work is cancelled.
     pub fn check(&self) -> Result<()> {
-        ensure!(!self.is_cancelled.load(Relaxed), "interrupted");
-        Ok(())
+        ensure_not_cancelled()
+    }
+}
+
+fn ensure_not_cancelled() -> Result<()> {
+    ensure!(!IS_CANCELLED.load(Relaxed), "interrupted");
+    Ok(())
+}
+
+/// Standard input. A wait for it ends when the work is cancelled.
+pub struct StandardInput;
+
+impl io::Read for StandardInput {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
+        let input = io::stdin();
+        while matches!(poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&PATIENCE)), Ok(0) | Err(Errno::INTR)) {
+            ensure_not_cancelled().map_err(io::Error::other)?;
+        }
+        Ok(rustix::io::read(&input, buffer)?)
     }
 }
 

@@ -13,6 +13,8 @@ use sandbox::{Component, Settings};
 use storage::Place;
 use tables::Store;
 
+use crate::monitor::StandardInput;
+
 /// Makes the program a sandbox worker.
 pub const WORKER_ARGUMENT: &str = "--sandbox-worker";
 
@@ -53,7 +55,8 @@ impl Session {
         Ok(Environment {
             store: store.map(|folder| Store::at(Place::local(&access.path(folder))).with_threads(self.threads())),
             scratch: access.path(scratch),
-            printer: || Box::new(StandardOutput),
+            standard_input: || Box::new(StandardInput),
+            standard_output: || Box::new(StandardOutput),
             started: jiff::ZonedDateTime::now(),
             command_line: words.collect::<Vec<_>>().join(" "),
             access,

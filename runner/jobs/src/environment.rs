@@ -1,6 +1,6 @@
 //! What commands run in, and the locations of cells that they can reach from there.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -18,8 +18,9 @@ pub struct Environment {
     /// None where no folder is named and the user has no home.
     pub store: Option<Store>,
     pub scratch: PathBuf,
-    /// Gives what the output `-` is written to.
-    pub printer: fn() -> Box<dyn Write + Send>,
+    /// These two give what the location `-` stands for.
+    pub standard_input: fn() -> Box<dyn Read + Send>,
+    pub standard_output: fn() -> Box<dyn Write + Send>,
     /// When the command started, in the user's zone.
     pub started: ZonedDateTime,
     /// What to run again if a load into a cluster is cut short.

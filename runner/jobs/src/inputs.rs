@@ -77,7 +77,7 @@ pub(crate) fn open(
                 continue;
             }
             (_, Location::Standard) => {
-                Origin::Stream { name: "standard input".to_owned(), reader: Box::new(std::io::stdin()) }
+                Origin::Stream { name: "standard input".to_owned(), reader: (environment.standard_input)() }
             }
             (_, Location::Path(path)) => Origin::Place(environment.access.place(path)?),
             _ => {

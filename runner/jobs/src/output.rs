@@ -130,7 +130,7 @@ impl Output {
         only_check: bool,
         check_in: CheckIn,
     ) -> Result<Self> {
-        let printer = || text::PrintSink::new(&environment.scratch, (environment.printer)());
+        let printer = || text::PrintSink::new(&environment.scratch, (environment.standard_output)());
         let folder = match location {
             Location::Path(path) | Location::HFiles(path) => Some(environment.access.place(path)?),
             _ => None,

@@ -27,7 +27,8 @@ fn environment(folder: &Path) -> Environment {
         access: remote::Access::new(folder.to_owned(), BTreeMap::new()),
         store: Some(Store::at(Place::local(&folder.join("store")))),
         scratch: folder.to_owned(),
-        printer: || Box::new(std::io::sink()),
+        standard_input: || Box::new(std::io::empty()),
+        standard_output: || Box::new(std::io::sink()),
         started: jiff::ZonedDateTime::now(),
         command_line: String::new(),
     }
