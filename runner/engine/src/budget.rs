@@ -20,12 +20,12 @@ pub(crate) struct Budget {
 }
 
 impl Budget {
-    pub fn new(&Resources { slots, memory, .. }: &Resources) -> Self {
+    pub fn new(&Resources { slots, memory, .. }: &Resources, combines: bool) -> Self {
         let sort_buffer = (memory / slots / 4).clamp(SMALLEST_SORT_BUFFER, LARGEST_SORT_BUFFER);
-        // Packing adds a little to text, and a split should still make one run.
-        let reading = sort_buffer / 2;
-        // A source may keep its splits' memory while a merge has its own.
-        let runs = memory.saturating_sub(slots * (sort_buffer + 2 * reading + SLOT_OVERHEAD));
+        // Packing adds a little to text, and a split should still make one run. But a combiner starts anew with each
+        // split, so it gains from long ones.
+        let reading = if combines { 2 * sort_buffer } else { sort_buffer / 2 };
+        let runs = memory.saturating_sub(slots * (sort_buffer + reading + SLOT_OVERHEAD));
         Self { slots, sort_buffer, reading, runs }
     }
 

@@ -15,7 +15,7 @@ type Sources<'a> = [(u32, &'a dyn Source)];
 
 /// Runs a job and commits its output. After an error, dropping the sink takes back what was written.
 pub fn run(plan: &Plan, resources: &Resources, lender: &dyn Lender) -> Result<Outcome> {
-    let budget = Budget::new(resources);
+    let budget = Budget::new(resources, plan.plugin.description().combines);
     let scratch = Scratch::new(resources.scratch.clone(), budget.runs);
     let (slots, rejected, logged_bytes) = (resources.slots, 0.into(), 0.into());
     let context = Context { plan, lender, slots, budget, scratch, rejected, logged_bytes };
