@@ -15,6 +15,9 @@ use tables::Store;
 
 use crate::monitor::StandardInput;
 
+/// Unlike the program's path, this survives an upgrade while it runs.
+pub const OWN_PROGRAM: &str = "/proc/self/exe";
+
 /// Makes the program a sandbox worker.
 pub const WORKER_ARGUMENT: &str = "--sandbox-worker";
 
@@ -78,8 +81,7 @@ pub fn cache_folder() -> Option<PathBuf> {
 /// Compiles a plugin, or finds it compiled, and has it describe itself.
 pub fn load_plugin(place: &Place, memory: u64, timeout: Duration) -> Result<Component> {
     let settings = Settings {
-        // Unlike the program's path, this survives an upgrade during a job.
-        worker_program: "/proc/self/exe".into(),
+        worker_program: OWN_PROGRAM.into(),
         worker_arguments: vec![WORKER_ARGUMENT.into()],
         cache: cache_folder().map(|cache| cache.join("compiled")),
         memory,

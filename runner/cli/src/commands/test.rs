@@ -1,11 +1,10 @@
-use std::env;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use authoring::Sample;
 
 use super::build::tools;
-use crate::session::print_lines;
+use crate::session::{OWN_PROGRAM, print_lines};
 
 const HELP: &str = "\
 A sample is a folder samples/CASE with these files:
@@ -34,11 +33,10 @@ impl Test {
     pub fn run(self) -> Result<()> {
         let plugin = authoring::build(&self.dir, None, &tools()?)?;
         let samples = authoring::samples(&self.dir)?;
-        let runner = env::current_exe().context("cannot find the runner program")?;
         let (mut failed, mut results) = (0, Vec::new());
         for sample in &samples {
             let name = sample.folder().strip_prefix(".").unwrap_or(sample.folder()).display();
-            results.push(match self.check(sample, &runner, &plugin) {
+            results.push(match self.check(sample, &plugin) {
                 Ok(None) => format!("ok       {name}"),
                 Ok(Some(difference)) if self.update => format!("updated  {name}\n{difference}"),
                 Ok(Some(difference)) => {
@@ -58,8 +56,8 @@ impl Test {
     }
 
     /// How the sample's output differs from what was expected, if it does.
-    fn check(&self, sample: &Sample, runner: &Path, plugin: &Path) -> Result<Option<String>> {
-        let actual = sample.run(runner, plugin)?;
+    fn check(&self, sample: &Sample, plugin: &Path) -> Result<Option<String>> {
+        let actual = sample.run(Path::new(OWN_PROGRAM), plugin)?;
         let difference = sample.difference(&actual)?;
         if self.update && difference.is_some() {
             sample.accept(&actual)?;
