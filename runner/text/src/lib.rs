@@ -30,4 +30,4 @@ pub use import::{Import, ImportMode};
 pub use options::{TextOptions, parse_encoding, parse_separator};
 pub use rejects::{FirstRun, RejectsFile};
 pub use sink::{FolderSink, PrintSink};
-pub use source::{Origin, TextSource, first_run};
+pub use source::{Origin, TextSource};

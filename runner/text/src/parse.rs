@@ -74,6 +74,10 @@ impl<'a> Parser<'a> {
         self.line += if quoting == Quoting::OneLine { 1 } else { count_lines(record) };
         ensure!(self.fields.len() <= FIELDS, "{} line {line} has more than the limit of {FIELDS} fields", piece.file);
 
+        // Without quotes the grammar leaves a mark in, as lines and verbatim text keep theirs.
+        if layout.kind == Kind::Fields && !layout.dialect.quotes && self.fields[0].of(record).starts_with(MARK) {
+            self.fields[0].start += MARK.len();
+        }
         let content = without_line_end(record);
         let is_no_record = match (layout.kind, quoting) {
             (Kind::Lines, _) | (_, Quoting::Broken | Quoting::Open) => false,

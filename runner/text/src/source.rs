@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, ensure};
@@ -191,28 +192,17 @@ impl TextSource {
 impl Origin {
     fn with_pipe_opened(self) -> Result<Self> {
         let Self::Place(place) = &self else { return Ok(self) };
-        let Some(pipe) = pipe_at(place) else { return Ok(self) };
+        let is_pipe = |path: &&Path| path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
+        let Some(pipe) = place.local_path().filter(is_pipe) else { return Ok(self) };
         let reader = Box::new(File::open(pipe).with_context(|| format!("cannot open {place}"))?);
         Ok(Self::Stream { name: place.to_string(), reader })
     }
-}
-
-fn pipe_at(place: &Place) -> Option<&std::path::Path> {
-    place.local_path().filter(|path| path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()))
 }
 
 fn open_file(entry: &Entry, encoding: Option<&'static Encoding>) -> Result<Stream> {
     let file = entry.place.open()?;
     ensure!(file.size() == entry.size, changed(&entry.place));
     Stream::open(entry.place.to_string(), sequential(file), encoding)
-}
-
-/// If `place` is a rejects file: the job that wrote it. A pipe is left unread.
-pub fn first_run(place: &Place) -> Result<Option<FirstRun>> {
-    let Some(entry) = place.stat()?.filter(|entry| !entry.is_folder && pipe_at(place).is_none()) else {
-        return Ok(None);
-    };
-    FirstRun::of(&mut open_file(&entry, Some(encoding_rs::UTF_8))?)
 }
 
 impl Source for TextSource {

@@ -115,6 +115,7 @@ fn options_settle_it() {
     assert_eq!(rows(&CLEAN.replace(',', "<>"), TextOptions { separator: Some("<>".into()), ..plain() }), ROWS);
     assert_eq!(rows("1, a, b, c", TextOptions { separator: Some(",".into()), ..plain() }), ["1/ a/ b/ c"]);
     assert_eq!(rows(HEADER, TextOptions { header: Some(false), ..plain() }), [HEADER.trim_end().replace(',', "/")]);
+    assert_eq!(rows(&CLEAN.replace("\n2", "\n\u{FEFF}2"), TextOptions { no_quotes: true, ..plain() }), ROWS);
     let dittos = "1,138,\",5\n2,139,\",6\n";
     assert_eq!(rows(dittos, TextOptions { no_quotes: true, ..plain() }), ["1/138/\"/5", "2/139/\"/6"]);
     assert_eq!(rows(dittos, TextOptions { multiline: true, ..plain() }), ["1/138/,5\n2,139,/6"]);

@@ -8,7 +8,7 @@ use storage::Place;
 use tempfile::TempDir;
 
 use super::{assert_has, fields, lines, read, read_from, stream};
-use crate::{FirstRun, Origin, RejectsFile, TextOptions, TextSource, first_run};
+use crate::{FirstRun, Origin, RejectsFile, TextOptions, TextSource};
 
 fn run() -> FirstRun {
     let parameters = [("date".to_owned(), "2014\n0401".to_owned())].into();
@@ -84,7 +84,6 @@ fn the_file_is_new_private_and_gone_unless_kept() {
     save(&place, &[]).keep();
     assert_eq!(place.path().metadata().unwrap().permissions().mode() & 0o777, 0o600);
     assert_has(&RejectsFile::create(&place, &run()).err().unwrap().to_string(), &["already exists"]);
-    assert_eq!(first_run(&place).unwrap(), Some(run()));
     let source = TextSource::new(Origin::Place(place), &lines(), &TextOptions::default()).unwrap();
     assert_eq!(source.first_run(), Some(&run()));
 
