@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-/// The cost with a decimal point and no thousands separators. An empty cost stays empty.
+/// The cost with a decimal point, and no thousands separators or exponent. An empty cost stays empty.
 #[inline]
 pub fn normalise(cost: &str) -> Result<Cow<'_, str>, String> {
     if cost.is_empty() || is_plain(cost) { Ok(cost.into()) } else { rewrite(cost).map(Cow::from) }
@@ -18,6 +18,9 @@ fn is_plain(number: &str) -> bool {
 #[cold]
 fn rewrite(cost: &str) -> Result<String, String> {
     let (sign, number) = cost.split_at(usize::from(cost.starts_with(['-', '+'])));
+    if let Some(plain) = without_exponent(number) {
+        return Ok(format!("{sign}{plain}"));
+    }
     let mut readings = [('.', ','), (',', '.')].into_iter().filter_map(|(point, comma)| read(number, point, comma));
     match (readings.next(), readings.next()) {
         _ if is_plain(number) => Ok(cost.to_owned()),
@@ -25,6 +28,20 @@ fn rewrite(cost: &str) -> Result<String, String> {
         (Some(one), Some(other)) => Err(format!("{cost:?} is ambiguous: write {sign}{one} or {sign}{other}")),
         (None, _) => Err(format!("{cost:?} is not a number")),
     }
+}
+
+/// A number such as `9.6E-01` in plain form.
+fn without_exponent(number: &str) -> Option<String> {
+    let (mantissa, exponent) = number.split_once(['E', 'e'])?;
+    let (mantissa, exponent) = (mantissa.replace(',', "."), exponent.parse::<i8>().ok()?);
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((&mantissa, ""));
+    if whole.len() != 1 || !is_plain(&mantissa) {
+        return None;
+    }
+    let (left, right) = (usize::from(exponent.min(0).unsigned_abs()), exponent.max(0) as usize);
+    let digits = format!("{}{whole}{fraction:0<right$}", "0".repeat(left));
+    let (whole, fraction) = digits.split_at(1 + right);
+    Some(format!("{:0>1}{}{fraction}", whole.trim_start_matches('0'), if fraction.is_empty() { "" } else { "." }))
 }
 
 /// The number in plain form, if it can be read with this decimal mark and this thousands separator.
@@ -57,9 +74,16 @@ mod tests {
     }
 
     #[test]
+    fn exponents_are_written_out() {
+        for (cost, plain) in [("9.6E-01", "0.96"), ("-1,25e+1", "-12.5"), ("1E3", "1000"), ("0.00E+00", "0.00")] {
+            assert_eq!(normalise(cost).unwrap(), plain);
+        }
+    }
+
+    #[test]
     fn anything_else_is_refused() {
         assert_eq!(normalise("1,234").unwrap_err(), "\"1,234\" is ambiguous: write 1234 or 1.234");
-        for cost in ["-", ".", ",", "1.2.3", "1,2,3", "1,23.4", "NaN", "1e3", " 1", "¥1", "１"] {
+        for cost in ["-", ".", ",", "1.2.3", "1,2,3", "1,23.4", "NaN", "1e", "1e999", " 1", "¥1", "１"] {
             assert_eq!(normalise(cost).unwrap_err(), format!("{cost:?} is not a number"));
         }
     }

@@ -20,6 +20,7 @@ const FIELDS: [&str; 13] = [
     "10_infocost",
     "11_privilege",
 ];
+const PHONE_NUMBERS: [usize; 2] = [1, 6];
 
 #[derive(Default)]
 struct Bill {
@@ -51,6 +52,12 @@ impl Map for Bill {
         let line = &call[0];
         if line.is_empty() || !line.bytes().all(|byte| byte.is_ascii_digit()) {
             reject!("the line number {line:?} is not digits");
+        }
+        for place in PHONE_NUMBERS {
+            // As in 1.35332E+10.
+            if let [.., b'E' | b'e', b'+', b'0'..=b'9', b'0'..=b'9'] = call[place].as_bytes() {
+                reject!("{}: a spreadsheet has rounded {:?}; save the column as text", FIELDS[place], &call[place]);
+            }
         }
         let mut row = out.row((&self.date, line, &self.suffix));
         for place in 1..9 {
@@ -95,10 +102,11 @@ mod tests {
     }
 
     #[test]
-    fn a_bad_line_number_or_cost_rejects_the_whole_call() {
+    fn a_bad_field_rejects_the_whole_call() {
         for (good, bad, reason) in [
             ("7;", "7a;", "the line number \"7a\" is not digits"),
             ("7;", ";", "the line number \"\" is not digits"),
+            ("13533214259", "1.4E+10", "00_selfnumber: a spreadsheet has rounded \"1.4E+10\"; save the column as text"),
             ("1.50", "free", "10_infocost: \"free\" is not a number"),
         ] {
             let outcome = test(&CALL.replacen(good, bad, 1)).run().unwrap();

@@ -1,6 +1,7 @@
 """Loads a day's file of phone calls into the table `bill`."""
 
 import re
+from decimal import Decimal
 
 from runner_sdk import Description, Fail, Input, Job, Map, Output, Parameter, Record, Reject, Table, export
 
@@ -19,9 +20,12 @@ COLUMNS = (
     "11_privilege",
 )
 COSTS = slice(8, 11)
+PHONE_NUMBERS = (0, 5)
 
 PLAIN = r"(?:[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))?"
 ALL_PLAIN = re.compile(";".join([PLAIN] * 3))
+EXPONENT = re.compile(r"([+-]?)([0-9](?:[.,][0-9]*)?[Ee]([+-]?[0-9]+))")
+ROUNDED = re.compile(r"[Ee]\+[0-9]{2}\Z")
 DECIMAL_POINT = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]*)?")
 DECIMAL_COMMA = re.compile(r"[+-]?([1-9][0-9]{0,2}(\.[0-9]{3})+(,[0-9]*)?|[0-9]+,[0-9]*|,[0-9]+)")
 
@@ -50,15 +54,20 @@ class Bill(Map):
         line, values = call[0], call[1:]
         if not (line.isascii() and line.isdigit()):
             raise Reject(f'the line number "{line}" is not digits')
+        for place in PHONE_NUMBERS:
+            if "+" in (number := values[place]) and ROUNDED.search(number):
+                raise Reject(f'{COLUMNS[place]}: a spreadsheet has rounded "{number}"; save the column as text')
         if not ALL_PLAIN.fullmatch(";".join(values[COSTS])):
             values[COSTS] = map(normalise, COLUMNS[COSTS], values[COSTS])
         out.row(f"{self.date}{line}{self.suffix}").put_all("info", COLUMNS, values)
 
 
 def normalise(column: str, cost: str) -> str:
-    """The cost with a decimal point and no thousands separators. An empty cost stays empty."""
+    """The cost with a decimal point, and no thousands separators or exponent. An empty cost stays empty."""
     if re.fullmatch(PLAIN, cost):
         return cost
+    if (parts := EXPONENT.fullmatch(cost)) and -128 <= float(parts[3]) < 128:
+        return f"{parts[1]}{Decimal(parts[2].replace(',', '.')):f}"
     readings = [cost.replace(",", "")] if DECIMAL_POINT.fullmatch(cost) else []
     if DECIMAL_COMMA.fullmatch(cost):
         readings.append(cost.replace(".", "").replace(",", "."))
