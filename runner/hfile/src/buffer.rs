@@ -95,8 +95,9 @@ impl<'a> Output<'a> {
         self.size - self.rest.len()
     }
 
+    /// Counts the next bytes as written.
     #[inline(always)]
-    fn take(&mut self, size: usize) -> &mut [u8] {
+    pub fn take(&mut self, size: usize) -> &mut [u8] {
         let taken;
         (taken, self.rest) = std::mem::take(&mut self.rest).split_at_mut(size);
         taken
@@ -112,11 +113,10 @@ impl<'a> Output<'a> {
         self.take(N).copy_from_slice(&bytes);
     }
 
-    /// Writes the first `size` of `bytes`. There must be space for all of them.
+    /// The next bytes, for a caller that fills them all and then takes only some.
     #[inline(always)]
-    pub fn start_of<const N: usize>(&mut self, bytes: [u8; N], size: usize) {
-        self.rest[..N].copy_from_slice(&bytes);
-        self.take(size);
+    pub fn peek<const N: usize>(&mut self) -> &mut [u8; N] {
+        self.rest.first_chunk_mut().expect("the space is large enough")
     }
 
     /// Protobuf's base-128 number.
@@ -135,8 +135,9 @@ fn copy(to: &mut [u8], from: &[u8]) {
     #[inline(always)]
     fn put<const N: usize>(to: &mut [u8], (first, last): ([u8; N], [u8; N])) {
         let length = to.len();
-        to[..N].copy_from_slice(&first);
+        // In this order, a read of the first word right afterwards need not wait for both writes to reach the cache.
         to[length - N..].copy_from_slice(&last);
+        to[..N].copy_from_slice(&first);
     }
     if let Some(words) = ends::<8>(from) {
         match ends::<16>(from) {

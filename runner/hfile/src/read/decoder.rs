@@ -211,8 +211,7 @@ impl Decoder {
 
     #[inline(always)]
     fn end_cell(&mut self, mut input: Input, tags_size: usize) -> Option<()> {
-        self.tags = Tags::default();
-        if tags_size > 0 {
+        if tags_size > 0 || self.tags.are_present {
             input = self.read_tags(input, tags_size)?;
         }
         if self.layout.has_sequence {

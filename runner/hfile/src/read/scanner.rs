@@ -124,7 +124,7 @@ impl Scanner {
         anyhow!("{}: the cell at row {row:.200}, column {family}:{qualifier:.200} {reason}", self.reader.name())
     }
 
-    /// `advance` in every state but the usual one.
+    /// Moves on from anywhere but the middle of a block.
     #[cold]
     fn resume(&mut self) -> Result<bool> {
         let has_cell = match self.state {
@@ -142,11 +142,13 @@ impl Scanner {
 impl Cursor for Scanner {
     #[inline]
     fn advance(&mut self) -> Result<bool> {
-        let has_cell = if self.state == State::Given { self.step()? } else { self.resume()? };
-        if (self.decoder.tags.is_protected || self.decoder.tags.is_mob_reference) && has_cell {
-            return Err(self.refusal());
+        if self.state == State::Given && !self.decoder.is_at_end() {
+            self.decode()?;
+        } else if !self.resume()? {
+            return Ok(false);
         }
-        Ok(has_cell)
+        let tags = &self.decoder.tags;
+        if tags.are_present && (tags.is_protected || tags.is_mob_reference) { Err(self.refusal()) } else { Ok(true) }
     }
 
     #[inline(always)]

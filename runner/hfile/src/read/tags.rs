@@ -8,6 +8,7 @@ const MOST_BYTES: usize = u16::MAX as usize;
 
 #[derive(Clone, Copy, Default)]
 pub struct Tags {
+    pub are_present: bool,
     pub ttl: Option<i64>,
     /// It has a visibility label or an access list.
     pub is_protected: bool,
@@ -18,7 +19,7 @@ pub struct Tags {
 impl Tags {
     /// Reads tags that take `size` bytes when not compressed. Other types than those above mean nothing to a reader.
     pub fn parse(input: &mut Input, size: usize, mut dictionary: Option<&mut Dictionary>) -> Option<Self> {
-        let mut tags = Self::default();
+        let mut tags = Self { are_present: size > 0, ..Self::default() };
         let mut left = Some(size).filter(|&size| size <= MOST_BYTES)?;
         while left > 0 {
             let tag = match &mut dictionary {

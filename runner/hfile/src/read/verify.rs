@@ -107,7 +107,7 @@ impl Check<'_> {
         if info.time_range.is_some_and(|(from, to)| !(from..=to).contains(&cell.timestamp)) {
             return fault("is outside the file's time range");
         }
-        if (tags.ttl.is_some() || tags.is_protected) && !info.may_have_tags {
+        if tags.are_present && !info.may_have_tags {
             return fault("has tags, though the file info says that none has");
         }
         let bloom_key = match info.bloom {

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::{Error, Result, anyhow, ensure};
 use cells::limits::{CELL_BYTES, KEY_BYTES};
-use cells::{Bloom, Escaped, Family, Kind, LATEST};
+use cells::{Bloom, Encoding, Escaped, Family, Kind, LATEST};
 
 use super::blocks::BlockWriter;
 use super::bloom::BloomWriter;
@@ -42,9 +42,14 @@ impl Head {
     }
 }
 
+type AppendUsual = fn(&mut Builder, &[u8], &[u8]) -> Result<()>;
+
 pub struct Builder {
     pub family: Family,
     created: i64,
+    /// That of the latest cell, if the next one may take the shorter way.
+    usual_timestamp: Option<i64>,
+    append_usual: AppendUsual,
     /// Of the latest cell.
     head: Head,
     qualifier: Buffer,
@@ -73,6 +78,12 @@ impl Builder {
         Ok(Self {
             family: family.clone(),
             created: options.created,
+            usual_timestamp: None,
+            append_usual: match family.encoding {
+                Encoding::None => |this, qualifier, value| this.append_usual(Encoding::None, qualifier, value),
+                Encoding::FastDiff => |this, qualifier, value| this.append_usual(Encoding::FastDiff, qualifier, value),
+                _ => |this, qualifier, value| this.append_usual(this.family.encoding, qualifier, value),
+            },
             head: Head::default(),
             qualifier: Buffer::default(),
             next_head: Head::default(),
@@ -113,7 +124,42 @@ impl Builder {
         Ok(())
     }
 
+    #[inline(always)]
     pub fn append(
+        &mut self,
+        qualifier: &[u8],
+        timestamp: i64,
+        kind: Kind,
+        ttl: Option<i64>,
+        value: &[u8],
+    ) -> Result<()> {
+        if self.usual_timestamp == Some(timestamp) && kind == Kind::Put && ttl.is_none() {
+            return (self.append_usual)(self, qualifier, value);
+        }
+        self.append_any(qualifier, timestamp, kind, ttl, value)?;
+        self.usual_timestamp = (kind == Kind::Put && self.family.bloom != Bloom::RowCol).then_some(timestamp);
+        Ok(())
+    }
+
+    /// For a put without a TTL that has the timestamp of the put before it, as most cells do. With all that and the
+    /// encoding known when it is compiled, it takes half the instructions of [`Self::append_any`].
+    #[inline(always)]
+    fn append_usual(&mut self, encoding: Encoding, qualifier: &[u8], value: &[u8]) -> Result<()> {
+        let (timestamp, kind, ttl) = (self.encoder.previous.timestamp, Kind::Put, None);
+        let fits = !self.is_block_full() && qualifier.len() + value.len() <= CELL_BYTES;
+        let shared = match self.compare(qualifier, timestamp, kind) {
+            Some(Change::Row(shared)) if fits => self.enter_row(shared)?,
+            Some(Change::Qualifier(shared)) if fits => self.head.bytes.len() + shared,
+            _ => return self.append_any(qualifier, timestamp, kind, ttl, value),
+        };
+        self.qualifier.replace_after(0, qualifier);
+        let cell = NewCell { head: &self.head.bytes, qualifier, timestamp, kind, ttl, value, shared };
+        self.totals.count(&cell);
+        self.encoder.add_like_previous(encoding, cell);
+        Ok(())
+    }
+
+    fn append_any(
         &mut self,
         qualifier: &[u8],
         timestamp: i64,
@@ -132,23 +178,16 @@ impl Builder {
             return Err(self.refusal(qualifier, timestamp, "is out of order, or in no row"));
         };
         let shared = match change {
-            Change::Row(shared) => {
-                self.qualifier.replace_after(0, qualifier);
-                self.enter_row(shared)?
-            }
-            Change::Qualifier(shared) => {
-                self.qualifier.replace_after(0, qualifier);
-                self.head.bytes.len() + shared
-            }
+            Change::Row(shared) => self.enter_row(shared)?,
+            Change::Qualifier(shared) => self.head.bytes.len() + shared,
             Change::Version | Change::Nothing => self.head.bytes.len() + qualifier.len(),
         };
+        self.qualifier.replace_after(0, qualifier);
         if self.family.bloom == Bloom::RowCol || kind.covers_family() {
             self.add_to_rare_blooms(change)?;
         }
-        // Both for a full block and for none at all, since 0 wraps around.
-        let needs_block =
-            self.encoder.plain_size.wrapping_sub(1) >= (self.family.block_size as usize).saturating_sub(1);
-        let starts_block = needs_block && self.turn_block(change, timestamp, kind)?;
+        let starts_block =
+            (self.is_block_full() || self.totals.cells == 0) && self.turn_block(change, timestamp, kind)?;
         let cell = NewCell { head: &self.head.bytes, qualifier, timestamp, kind, ttl, value, shared };
         self.totals.add(&cell);
         if starts_block {
@@ -157,6 +196,11 @@ impl Builder {
             self.encoder.add(cell);
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn is_block_full(&self) -> bool {
+        self.encoder.plain_size >= self.family.block_size as usize
     }
 
     /// `None` if the cell cannot come next.
@@ -169,9 +213,10 @@ impl Builder {
             return None;
         }
         let shared = common_prefix(&self.qualifier, qualifier);
-        let (new, old) = (qualifier.get(shared), self.qualifier.get(shared));
-        if new != old {
-            return (new > old).then_some(Change::Qualifier(shared));
+        match (qualifier.get(shared), self.qualifier.get(shared)) {
+            (Some(new), old) if old.is_none_or(|old| new > old) => return Some(Change::Qualifier(shared)),
+            (None, None) => {}
+            _ => return None,
         }
         let (new, old) = ((timestamp, kind), (self.encoder.previous.timestamp, self.encoder.previous.kind));
         (new <= old).then_some(if new == old { Change::Nothing } else { Change::Version })

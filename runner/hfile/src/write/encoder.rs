@@ -1,8 +1,6 @@
 //! Lays cells out in a data block, as [`crate::encoding`] describes. Every cell gets a tags field, as from HBase's own
 //! bulk writer, so nobody has to know beforehand whether one will have a TTL.
 
-use std::ops::Range;
-
 use cells::{Encoding, Kind};
 
 use crate::block::BlockKind;
@@ -60,11 +58,12 @@ impl NewCell<'_> {
 }
 
 /// What the next cell is written against.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Previous {
     key_length: usize,
     /// In the block.
-    value: Range<usize>,
+    value_start: usize,
+    value_length: usize,
     pub timestamp: i64,
     pub kind: Kind,
 }
@@ -99,61 +98,62 @@ impl Encoder {
         if self.encoding == Encoding::Diff {
             self.block.push(&cell.head[cell.head.len() - self.family_size..]);
         }
-        self.encode::<true>(NewCell { shared: 0, ..cell });
+        self.encode(self.encoding, NewCell { shared: 0, ..cell }, None);
     }
 
     #[inline(always)]
     pub fn add(&mut self, cell: NewCell) {
-        self.encode::<false>(cell);
+        self.encode(self.encoding, cell, Some(self.previous));
+    }
+
+    /// Lets the compiler see that timestamp and kind are as in the previous cell, and what the encoding is.
+    #[inline(always)]
+    pub fn add_like_previous(&mut self, encoding: Encoding, cell: NewCell) {
+        self.encode(encoding, cell, Some(Previous { timestamp: cell.timestamp, kind: cell.kind, ..self.previous }));
     }
 
     #[inline(always)]
-    fn encode<const FIRST: bool>(&mut self, cell: NewCell) {
-        let (start, key_length) = (self.block.len(), cell.key_length());
-        let previous = &self.previous;
-        let repeats_value = !FIRST
-            && self.encoding == Encoding::FastDiff
-            && previous.value.len() == cell.value.len()
-            && same(&self.block[previous.value.clone()], cell.value);
-        let mut out = Output::new(self.block.spare(key_length + cell.value.len() + MOST_OVERHEAD));
-        let against = (!FIRST).then_some(previous);
-        let mut is_plain = false;
-        match self.encoding {
-            Encoding::None | Encoding::RowIndexV1 => {
-                if self.encoding == Encoding::RowIndexV1 && cell.shared < cell.head.len() {
+    fn encode(&mut self, encoding: Encoding, cell: NewCell, previous: Option<Previous>) {
+        let (start, key_length, value_length) = (self.block.len(), cell.key_length(), cell.value.len());
+        let repeats_value = match previous {
+            Some(previous) if encoding == Encoding::FastDiff && previous.value_length == value_length => {
+                same(&self.block[previous.value_start..][..value_length], cell.value)
+            }
+            _ => false,
+        };
+        let mut out = Output::new(self.block.spare(key_length + value_length + MOST_OVERHEAD));
+        match (encoding, &previous) {
+            (Encoding::None | Encoding::RowIndexV1, _) => {
+                if encoding == Encoding::RowIndexV1 && cell.shared < cell.head.len() {
                     self.row_offsets.push((start - size_of::<u16>()) as u32);
                 }
-                out.array(((key_length as u64) << 32 | cell.value.len() as u64).to_be_bytes());
+                out.array(((key_length as u64) << 32 | value_length as u64).to_be_bytes());
                 cell.write_key(0, &mut out);
-                is_plain = true;
             }
-            Encoding::FastDiff if !FIRST => write_fast_diff(&cell, previous, repeats_value, self.family_size, &mut out),
-            Encoding::Diff => write_diff(&cell, against, self.family_size, &mut out),
-            Encoding::Prefix | Encoding::FastDiff => {
-                if self.encoding == Encoding::FastDiff {
-                    out.array([0]);
-                }
-                out.varint(key_length - cell.shared);
-                out.varint(cell.value.len());
-                out.varint(cell.shared);
-                cell.write_key(cell.shared, &mut out);
+            (Encoding::Diff, previous) => write_diff(&cell, previous.as_ref(), self.family_size, &mut out),
+            (Encoding::FastDiff, Some(previous)) => {
+                write_fast_diff(&cell, previous, repeats_value, self.family_size, &mut out)
             }
+            (Encoding::FastDiff, None) => {
+                out.array([0]);
+                write_prefix(&cell, &mut out);
+            }
+            (Encoding::Prefix, _) => write_prefix(&cell, &mut out),
         }
+        let mut value_start = self.previous.value_start;
         if !repeats_value {
-            let value_start = start + out.written();
-            self.previous.value = value_start..value_start + cell.value.len();
+            value_start = start + out.written();
             out.bytes(cell.value);
         }
-        if is_plain {
-            out.array([0]);
+        match encoding {
+            Encoding::None | Encoding::RowIndexV1 => out.array((cell.tags_length() as u16).to_be_bytes()),
+            Encoding::Prefix | Encoding::Diff | Encoding::FastDiff => out.varint(cell.tags_length()),
         }
-        out.array([cell.tags_length() as u8]);
         cell.write_tags(&mut out);
         let written = out.written();
         self.block.keep(written);
-        self.plain_size += key_length + cell.value.len() + cell.tags_length() + PLAIN_OVERHEAD;
-        (self.previous.key_length, self.previous.timestamp, self.previous.kind) =
-            (key_length, cell.timestamp, cell.kind);
+        self.plain_size += key_length + value_length + cell.tags_length() + PLAIN_OVERHEAD;
+        self.previous = Previous { key_length, value_start, value_length, timestamp: cell.timestamp, kind: cell.kind };
     }
 
     /// Ends the block, and gives its payload.
@@ -177,6 +177,15 @@ impl Encoder {
 #[inline(always)]
 fn flag_if(condition: bool, flag: u8) -> u8 {
     if condition { flag } else { 0 }
+}
+
+/// All that comes before the value in PREFIX.
+#[inline(always)]
+fn write_prefix(cell: &NewCell, out: &mut Output) {
+    out.varint(cell.key_length() - cell.shared);
+    out.varint(cell.value.len());
+    out.varint(cell.shared);
+    cell.write_key(cell.shared, out);
 }
 
 #[inline(always)]
@@ -213,22 +222,38 @@ fn write_difference(
 ) {
     if let Some(previous) = previous {
         flags |= flag_if(cell.key_length() == previous.key_length, repeats.key_length)
-            | flag_if(cell.value.len() == previous.value.len(), repeats.value_length)
+            | flag_if(cell.value.len() == previous.value_length, repeats.value_length)
             | flag_if(cell.kind == previous.kind, repeats.kind);
     }
-    out.array([flags]);
-    if flags & repeats.key_length == 0 {
-        out.varint(cell.key_length());
+    let (has_key_length, has_value_length) = (flags & repeats.key_length == 0, flags & repeats.value_length == 0);
+    if cell.key_length() | cell.value.len() < 0x80 {
+        // Whether a length repeats is hard to predict, so there is no branch on it.
+        let header: &mut [u8; 4] = out.peek();
+        let value_length_at = 1 + usize::from(has_key_length);
+        let shared_at = value_length_at + usize::from(has_value_length);
+        (header[0], header[1]) = (flags, cell.key_length() as u8);
+        header[value_length_at] = cell.value.len() as u8;
+        header[shared_at] = cell.shared as u8;
+        out.take(shared_at + 1);
+    } else {
+        out.array([flags]);
+        if has_key_length {
+            out.varint(cell.key_length());
+        }
+        if has_value_length {
+            out.varint(cell.value.len());
+        }
+        out.varint(cell.shared);
     }
-    if flags & repeats.value_length == 0 {
-        out.varint(cell.value.len());
+    match cell.shared.checked_sub(cell.head.len()) {
+        Some(shared) => out.bytes(&cell.qualifier[shared..]),
+        None => {
+            out.bytes(&cell.head[cell.shared..cell.head.len() - family_size]);
+            out.bytes(cell.qualifier);
+        }
     }
-    out.varint(cell.shared);
-    if cell.shared < cell.head.len() {
-        out.bytes(&cell.head[cell.shared..cell.head.len() - family_size]);
-    }
-    out.bytes(&cell.qualifier[cell.shared.saturating_sub(cell.head.len())..]);
-    out.start_of(time, time_size);
+    *out.peek() = time;
+    out.take(time_size);
     if flags & repeats.kind == 0 {
         out.array([cell.kind as u8]);
     }

@@ -36,11 +36,17 @@ impl Totals {
         }
     }
 
+    /// Enough for a put without a TTL whose timestamp an earlier put had.
     #[inline(always)]
-    pub fn add(&mut self, cell: &NewCell) {
+    pub fn count(&mut self, cell: &NewCell) {
         self.cells += 1;
         self.key_bytes += cell.key_length() as u64;
         self.value_bytes += cell.value.len() as u64;
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, cell: &NewCell) {
+        self.count(cell);
         self.has_ttls |= cell.ttl.is_some();
         self.latest = self.latest.max(cell.timestamp);
         if cell.kind == Kind::Put {
