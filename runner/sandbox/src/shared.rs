@@ -14,6 +14,7 @@ use bytemuck::Pod;
 use cells::limits::BATCH_BYTES;
 use memmap2::{MmapOptions, MmapRaw, UncheckedAdvice};
 use rustix::fs::{MemfdFlags, SealFlags};
+use rustix::process::Resource;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -27,9 +28,14 @@ const HEAD_BYTES: usize = 4 << 20;
 const ALIGNMENT: usize = 64;
 
 /// A file in memory that can be sealed.
-pub fn memory_file() -> Result<File> {
+pub fn memory_file(size: usize) -> Result<File> {
+    // The kernel would answer with a signal that kills the host.
+    let is_allowed = rustix::process::getrlimit(Resource::Fsize).current.is_none_or(|limit| limit >= size as u64);
+    ensure!(is_allowed, "the sandbox needs a file of {} KiB in memory; raise `ulimit -f`", size.div_ceil(1024));
     let file = rustix::fs::memfd_create("runner", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING);
-    Ok(file.context("cannot create a file in memory")?.into())
+    let file = File::from(file.context("cannot create a file in memory")?);
+    file.set_len(size as u64)?;
+    Ok(file)
 }
 
 /// The other process may write at any time if it is hostile, so the host makes no reference into this memory.
@@ -46,8 +52,7 @@ pub struct Shared {
 impl Shared {
     /// Its size is sealed, or a worker could make the host fault by shrinking it.
     pub fn create() -> Result<(Self, File)> {
-        let file = memory_file()?;
-        file.set_len(SIZE as u64).context("cannot create shared memory")?;
+        let file = memory_file(SIZE)?;
         rustix::fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
         Ok((Self::open(&file)?, file))
     }

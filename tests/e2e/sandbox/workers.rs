@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStderr, Command, Stdio};
 use std::time::Duration;
 
-use crate::support::{Outcome, Workspace, plugin};
+use crate::support::{Outcome, Workspace, binary, plugin};
 
 /// A job whose one worker is in an endless loop.
 struct Looping {
@@ -95,4 +95,12 @@ fn a_worker_is_confined_while_it_runs_a_plugin() {
     let limit = |name| limits.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next()).unwrap();
     assert_eq!(["Max open files", "Max file size", "Max processes", "Max core file size"].map(limit), ["0"; 4]);
     assert_ne!(limit("Max data size"), "unlimited");
+}
+
+#[test]
+fn a_low_limit_on_file_size_is_named() {
+    let workspace = Workspace::new();
+    let mut shell = Command::new("sh");
+    shell.args(["-c", r#"ulimit -f 10000 && exec "$0" inspect "$1""#, &binary(), &plugin("mapper")]);
+    Outcome::of(shell.env_clear().env("HOME", workspace.path("home"))).fails(&["ulimit -f"]);
 }

@@ -139,9 +139,9 @@ fn start(settings: &Settings, role: Role, file: &File) -> Result<Process> {
 }
 
 fn compile(settings: &Settings, wasm: &[u8]) -> Result<File> {
-    let mut file = memory_file()?;
+    let mut file = memory_file(wasm.len())?;
     file.write_all(wasm)?;
-    drop(start(settings, Role::Compiler, &file).context("it does not compile")?);
+    drop(start(settings, Role::Compiler, &file).context("cannot compile it")?);
     // Workers that run the code share this file, and must not change it.
     rustix::fs::fcntl_add_seals(&file, SealFlags::WRITE | SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
     Ok(file)
