@@ -53,6 +53,7 @@ class Track:
         for folder in (self.data, work):
             folder.mkdir(parents=True, exist_ok=True)
         os.environ["RUNNER_STORE"] = str(work / "store")
+        run([PEER, "build"])
 
     def scaled(self, rows: int) -> int:
         return max(100, round(rows * self.scale))

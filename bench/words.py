@@ -7,10 +7,19 @@ from .results import Outcome, faster
 from .track import PEER, Entrant, Track, files_in, plugin
 
 
-def count(track: Track) -> Outcome:
-    """1 GB of text with 500,000 distinct words, beside DuckDB and Spark SQL"""
+def natural(track: Track) -> Outcome:
+    """1 GB of 500,000 distinct words with the frequencies of real text, beside DuckDB and Spark SQL"""
+    return count(track, "words")
+
+
+def flat(track: Track) -> Outcome:
+    """The same with all words equally frequent, which is harder on a hash table"""
+    return count(track, "flat-words")
+
+
+def count(track: Track, kind: str) -> Outcome:
     run([PEER, "setup"])
-    text = track.generated("words", track.scaled(10_000_000))
+    text = track.generated(kind, track.scaled(10_000_000))
 
     def digest() -> str:
         lines = b"".join(part.read_bytes() for part in files_in(track.output))
