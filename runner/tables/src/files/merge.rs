@@ -41,12 +41,19 @@ struct OpenFile {
     rows: KeyRange,
     family: usize,
     sequence: u64,
+    /// Its cells have sequence ids of their own, which count before the file's.
+    has_cell_sequences: bool,
     arrival: i64,
 }
 
 impl OpenFile {
     fn order(&self, other: &Self) -> Ordering {
-        self.scanner.cell().order(&other.scanner.cell()).then(other.sequence.cmp(&self.sequence))
+        self.scanner.cell().order(&other.scanner.cell()).then_with(|| other.rank().cmp(&self.rank()))
+    }
+
+    /// Of two cells with the same key, that with the higher rank wins.
+    fn rank(&self) -> (u64, u64) {
+        (if self.has_cell_sequences { self.scanner.sequence() } else { self.sequence }, self.sequence)
     }
 
     fn is_in_range(&self) -> bool {
@@ -165,7 +172,8 @@ impl Merge {
         }
         let sequence = file.sequence.or(reader.info().sequence_id).unwrap_or(0);
         let (name, arrival) = (reader.name().to_owned(), file.arrival.unwrap_or(self.set.now));
-        let opened = Box::new(OpenFile { scanner, name, rows, family, sequence, arrival });
+        let has_cell_sequences = file.sequence.is_none();
+        let opened = Box::new(OpenFile { scanner, name, rows, family, sequence, has_cell_sequences, arrival });
         if opened.is_in_range() {
             self.open.insert(self.open.partition_point(|other| other.order(&opened).is_le()), opened);
         }

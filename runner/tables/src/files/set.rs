@@ -21,7 +21,7 @@ pub struct StoreFile {
     pub family: String,
     /// Only these rows of it count, and it is open only while they are read.
     pub rows: KeyRange,
-    /// Of two cells with the same key, that of the higher sequence wins. None takes the file's own sequence id.
+    /// Of two cells with the same key, that of the higher sequence wins. None goes by the ids in the file.
     pub sequence: Option<u64>,
     /// When its cells arrived: see [`cells::Rules`]. It must ascend with `sequence`. None reads as HBase does.
     pub arrival: Option<i64>,

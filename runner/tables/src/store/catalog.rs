@@ -141,8 +141,8 @@ impl Catalog {
 
     /// Once this returns, all of `work` is on the disk.
     pub fn write<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        // Unlike the deletion of the journal, its truncation is synced.
-        self.named(self.database.execute_batch("PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL"))?;
+        // A journal that stays has its end synced, unlike a deleted one, and keeps room for a drop on a full disk.
+        self.named(self.database.execute_batch("PRAGMA journal_mode = PERSIST; PRAGMA synchronous = FULL"))?;
         self.transaction(TransactionBehavior::Immediate, work)
     }
 
