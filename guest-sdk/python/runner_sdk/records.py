@@ -28,11 +28,25 @@ class Origin(NamedTuple):
     source: str
 
 
-class Record(list[str]):
+class _FromOrigin:
+    __slots__ = ()
+    origin: Origin
+
+    @property
+    def input(self) -> str:
+        """The name of the record's input."""
+        return self.origin.input.name
+
+    @property
+    def source(self) -> str:
+        """The record's file or table."""
+        return self.origin.source
+
+
+class Record(list[str], _FromOrigin):
     """A line, or the fields of one, as a list."""
 
     __slots__ = ("line_number", "origin")
-    origin: Origin
     line_number: int
     """The line of its file on which the record starts, counted from 1."""
 
@@ -55,16 +69,6 @@ class Record(list[str]):
         except (ValueError, ArithmeticError) as error:
             raise Reject(f"{name} is {field!r}: {error}") from None
 
-    @property
-    def input(self) -> str:
-        """The name of the record's input."""
-        return self.origin.input.name
-
-    @property
-    def source(self) -> str:
-        """The record's file."""
-        return self.origin.source
-
 
 class Cell(NamedTuple):
     """One version of one column."""
@@ -85,7 +89,7 @@ class Cell(NamedTuple):
 
 
 @dataclass(slots=True)
-class Row:
+class Row(_FromOrigin):
     """A row of a table."""
 
     origin: Origin
@@ -106,13 +110,3 @@ class Row:
         """The newest version of one column."""
         column = (encoded(family), encoded(qualifier))
         return next((cell for cell in self.cells if cell[:2] == column), None)
-
-    @property
-    def input(self) -> str:
-        """The name of the row's input."""
-        return self.origin.input.name
-
-    @property
-    def source(self) -> str:
-        """The row's table."""
-        return self.origin.source
