@@ -30,7 +30,8 @@ pub struct Environment {
 /// The rows of a table, a folder of HFiles or a snapshot.
 pub struct CellSource {
     pub source: Box<dyn Source>,
-    pub schema: Schema,
+    /// A cluster may let a user read a table's rows, but not its schema.
+    pub schema: Result<Schema>,
 }
 
 impl Environment {
@@ -63,7 +64,7 @@ impl Environment {
                 let (cluster, table) = self.cluster(url)?;
                 if !options.consistent {
                     let source = cluster.source(&table, selection)?;
-                    return Ok(CellSource { schema: source.schema().clone(), source: Box::new(source) });
+                    return Ok(CellSource { schema: source.schema().cloned(), source: Box::new(source) });
                 }
                 cluster.read_consistently(&table, selection)?
             }
@@ -74,6 +75,6 @@ impl Environment {
                 ));
             }
         };
-        Ok(CellSource { schema: source.schema().clone(), source: Box::new(source) })
+        Ok(CellSource { schema: Ok(source.schema().clone()), source: Box::new(source) })
     }
 }

@@ -208,7 +208,7 @@ fn check_repeats(first: &FirstRun, plugin: &Description, request: &Request) -> R
 
 /// The plugin that copies the selected families of `source`, and the schema on which a new target is modelled.
 pub fn copy_plugin(source: &Location, options: &TableOptions, environment: &Environment) -> Result<(CopyRows, Schema)> {
-    let schema = environment.read(source, &TableOptions { consistent: false, ..options.clone() }, 1)?.schema;
+    let schema = environment.read(source, &TableOptions { consistent: false, ..options.clone() }, 1)?.schema?;
     let columns = &options.selection.columns;
     let is_selected = |name: &String| columns.is_empty() || columns.iter().any(|(family, _)| family == name.as_bytes());
     Ok((CopyRows::new(schema.families.iter().map(|family| family.name.clone()).filter(is_selected).collect()), schema))

@@ -32,6 +32,12 @@ fn a_cluster_is_found_in_each_way_and_its_tables_are_managed() {
     }
     workspace.runner(&["count", &format!("hbase:///{table}")]).fails(&["HBASE_CONF_DIR"]);
 
+    // HBase shows a schema only to those who may create the table.
+    let reader =
+        Proxy::start(|call| if call.is("GetTableDescriptors") { Fault::Throw(DENIED, "no") } else { Fault::None });
+    assert_eq!(workspace.cells(&reader.url(&table)), rows(0..5, 1));
+    workspace.runner(&["copy", &reader.url(&table), "stored"]).fails(&["schema", "denies access"]);
+
     let described = workspace.runner(&["table", "describe", &url(&table)]).ok();
     for fact in ["VERSIONS=3", "COMPRESSION=SNAPPY", "BLOOMFILTER=ROWCOL", "2 regions", r"r00002\xFF"] {
         assert!(described.contains(fact), "{described}");
@@ -71,7 +77,7 @@ fn a_cluster_that_cannot_be_used_is_named_with_the_reason() {
 
     let kerberos = Proxy::start(|_| Fault::Throw(DENIED, "Authentication is required"));
     count(&kerberos.url("t")).fails(&["wants Kerberos", "127.0.0.1:"]);
-    let guarded = Proxy::start(|call| match call.is("GetTableDescriptors") {
+    let guarded = Proxy::start(|call| match call.is("Scan") {
         true => Fault::Throw(DENIED, "Insufficient permissions\x1b[2J\n\tat somewhere"),
         false => Fault::None,
     });

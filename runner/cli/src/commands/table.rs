@@ -160,7 +160,7 @@ fn describe(table: &Location, environment: &Environment) -> Result<Vec<String>> 
             lines.push(format!("folder {}", stored.folder));
             stored.schema
         }
-        _ => environment.read(table, &TableOptions::default(), 1)?.schema,
+        _ => environment.read(table, &TableOptions::default(), 1)?.schema?,
     };
     for family in &schema.families {
         let attributes: String = family.attributes().iter().map(|(name, value)| format!(",{name}={value}")).collect();

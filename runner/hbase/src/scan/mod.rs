@@ -6,7 +6,7 @@ mod selected;
 
 use std::sync::Mutex;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, ensure};
 use cells::{KeyRange, Schema, Selection, TableName};
 use engine::{Position, Reader, Source, Split};
 use tables::{RowReader, locate_row};
@@ -15,14 +15,16 @@ use self::cuts::Cuts;
 pub(crate) use self::scanner::Scanner;
 use self::selected::Selected;
 use crate::Cluster;
+use crate::descriptor::Descriptor;
 use crate::regions::boundaries;
-use crate::rpc::{lock, retry};
+use crate::rpc::{Failure, lock, retry};
 
 /// Each row is as it was when its range was reached. [`Cluster::read_consistently`] gives all rows of one moment.
 pub struct LiveSource {
     cluster: Cluster,
     table: TableName,
-    schema: Schema,
+    /// An error for a user who may read only the rows.
+    schema: Result<Schema>,
     selection: Selection,
     /// With the ranges that it has cut.
     cuts: Mutex<(Cuts, Vec<KeyRange>)>,
@@ -30,28 +32,35 @@ pub struct LiveSource {
 
 impl Cluster {
     pub fn source(&self, table: &TableName, selection: Selection) -> Result<LiveSource> {
-        let descriptor = self.existing(table)?;
-        descriptor.schema.check_selection(&self.url(table), &selection)?;
-        for (family, features) in descriptor.families() {
-            if selection.raw && features.new_version_behavior && selection.wants_family(family.name.as_bytes()) {
-                bail!(
-                    "family {} of {} has NEW_VERSION_BEHAVIOR, so its delete markers would hide other cells elsewhere",
-                    family.name,
-                    self.url(table)
-                );
-            }
-        }
         retry(|| self.enabled_since(table))?;
         let regions = self.regions(table)?;
+        let schema = match self.existing(table) {
+            Err(error) if Failure::is(&error, "AccessDenied") && !selection.raw => Err(error),
+            descriptor => {
+                Ok(Schema { splits: boundaries(&regions), ..checked(&self.url(table), descriptor?, &selection)? })
+            }
+        };
         let cuts = Mutex::new((Cuts::new(self, table, &regions, &selection.rows), Vec::new()));
-        let schema = Schema { splits: boundaries(&regions), ..descriptor.schema };
         Ok(LiveSource { cluster: self.clone(), table: table.clone(), schema, selection, cuts })
     }
 }
 
+/// The schema, if `selection` can be read with it.
+fn checked(url: &str, descriptor: Descriptor, selection: &Selection) -> Result<Schema> {
+    descriptor.schema.check_selection(url, selection)?;
+    for (family, features) in descriptor.families() {
+        ensure!(
+            !(selection.raw && features.new_version_behavior && selection.wants_family(family.name.as_bytes())),
+            "family {} of {url} has NEW_VERSION_BEHAVIOR, so its delete markers would hide other cells elsewhere",
+            family.name
+        );
+    }
+    Ok(descriptor.schema)
+}
+
 impl LiveSource {
-    pub fn schema(&self) -> &Schema {
-        &self.schema
+    pub fn schema(&self) -> Result<&Schema> {
+        self.schema.as_ref().map_err(|error| anyhow!("cannot read the schema of {}: {error:#}", self.name()))
     }
 
     fn reader(&self, rows: KeyRange, part: u32) -> RowReader<Selected<'_>> {

@@ -26,11 +26,11 @@ struct Judge<'a> {
 
 impl<'a> Selected<'a> {
     pub fn new(source: &'a LiveSource, mut selection: Selection) -> Self {
-        let judge = selection.raw.then(|| {
+        let judge = source.schema.as_ref().ok().filter(|_| selection.raw).map(|schema| {
             let (now, filter) = (now(), Filter::new(selection.clone()));
             selection.columns.iter_mut().for_each(|(_, qualifier)| *qualifier = None);
             (selection.versions, selection.time_range) = (Rules::ALL_VERSIONS, None);
-            Judge { schema: &source.schema, now, rules: Rules::new(now), filter, row: Vec::new(), family: Vec::new() }
+            Judge { schema, now, rules: Rules::new(now), filter, row: Vec::new(), family: Vec::new() }
         });
         Self { scanner: Scanner::new(&source.cluster, &source.table, selection), judge }
     }
