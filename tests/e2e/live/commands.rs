@@ -3,11 +3,9 @@
 use std::io::Write;
 use std::net::TcpListener;
 
-use super::proxy::{Fault, Proxy};
+use super::proxy::{DENIED, Fault, Proxy};
 use super::{bills, create, emit, hdfs, put, rows, step, url};
 use crate::support::{DATE, Outcome, TIMESTAMP, Workspace, assert_same_lines, cluster_port, plugin, unique};
-
-const DENIED: &str = "org.apache.hadoop.hbase.security.AccessDeniedException";
 
 #[test]
 fn a_cluster_is_found_in_each_way_and_its_tables_are_managed() {
@@ -113,6 +111,10 @@ fn bills_reach_a_table_by_every_way_as_they_reach_the_store() {
     for route in ["--bulk", "--puts"] {
         run("other.txt", &url(&ours), &[route]).fails(&["other.txt line 1", "already in", "--on-duplicate last"]);
     }
+    // The check leaps over the rows between these.
+    let line = |number| bills(1, "上海").replacen('1', number, 1);
+    workspace.write("sparse.txt", ["10005", "15005", "15905", "29005", "998", "9999"].map(line).concat());
+    run("sparse.txt", &url(&ours), &[]).fails(&["sparse.txt line 5", "already in"]);
     assert_same_lines(&workspace.cells(&url(&ours)), &expected);
     run("other.txt", &url(&ours), &["--on-duplicate", "last", "--puts"]).ok();
     run("other.txt", "table:other", &[]).ok();

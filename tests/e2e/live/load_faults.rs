@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
-use super::proxy::{Call, Fault, Proxy};
+use super::proxy::{Call, DENIED, Fault, Proxy};
 use super::{bills, create, hdfs, step, url};
 use crate::support::{Outcome, Workspace, assert_same_lines, plugin, unique};
 
@@ -151,6 +151,23 @@ fn killed_puts_are_finished_without_their_input() {
 }
 
 #[test]
+fn another_part_of_a_live_table_is_another_input() {
+    let scene = Scene::new();
+    let source = url(&unique("live"));
+    scene.workspace.runner(&["copy", "bill", &source, "--create"]).ok();
+    let copy = |target: &str, prefix| scene.command(&["copy", &source, target, "--prefix", prefix]);
+    let calls = AtomicUsize::new(0);
+    let proxy = Proxy::start(move |call| match call.is("BulkLoadHFile") && calls.fetch_add(1, Ordering::Relaxed) > 0 {
+        true => Fault::Throw(DENIED, "not now"),
+        false => Fault::None,
+    });
+    Outcome::of(&mut copy(&proxy.url(&scene.table), "2014")).fails(&["part way"]);
+    Outcome::of(&mut copy(&url(&scene.table), "201404011")).fails(&["earlier load", "--prefix 2014"]);
+    Outcome::of(&mut copy(&url(&scene.table), "2014")).ok();
+    scene.assert_complete();
+}
+
+#[test]
 fn a_load_whose_files_are_gone_can_only_be_given_up() {
     let scene = Scene::new();
     scene.kill_mid_load();
@@ -216,8 +233,9 @@ fn the_journal_outlasts_lost_replies() {
 #[test]
 fn a_refused_load_stays_pending_only_if_it_loaded_something() {
     let scene = Scene::new();
-    let denied = |_: &Scene, _| Fault::Throw("org.apache.hadoop.hbase.security.AccessDeniedException", "not you");
+    let denied = |_: &Scene, _| Fault::Throw(DENIED, "not you");
     scene.run_with("BulkLoadHFile", &[], denied).fails(&["nothing was loaded", "denies access"]);
+    scene.run_with("Multi", &["--puts"], denied).fails(&["nothing was loaded", "denies access"]);
     assert_eq!((step(&["scan", &scene.table]), step(&["list", &scene.staging])), Default::default());
 
     // HBase answers only "not loaded" to a file that the user cannot write.

@@ -8,6 +8,8 @@ use std::thread;
 
 use crate::support::cluster_port;
 
+pub const DENIED: &str = "org.apache.hadoop.hbase.security.AccessDeniedException";
+
 /// A request's frame.
 pub struct Call<'a>(&'a [u8]);
 

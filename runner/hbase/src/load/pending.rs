@@ -10,6 +10,7 @@ use tables::CheckIn;
 
 use super::bulk::{BulkLoad, discard_tokens};
 use super::journal::{Hold, PendingLoad};
+use super::puts::Puts;
 use super::staging::Staging;
 use crate::Cluster;
 use crate::rpc::retry;
@@ -83,8 +84,10 @@ impl Cluster {
         let mut may_have_loaded = fresh.is_none();
         let outcome = self.existing(table).and_then(|descriptor| {
             if load.by_puts {
-                may_have_loaded = true;
-                return self.put_staged(table, staging, hold, fresh.map_or_else(|| staging.list(), Ok)?, check_in);
+                let puts = Puts { cluster: self, table, staging, hold, may_have_loaded: may_have_loaded.into() };
+                let outcome = puts.run(fresh.map_or_else(|| staging.list(), Ok)?, check_in);
+                may_have_loaded = puts.may_have_loaded.into_inner();
+                return outcome;
             }
             let zstd_framing = if load.frames_zstd { ZstdFraming::Blocks } else { ZstdFraming::Bare };
             let options = hfile::Options { zstd_framing, ..hfile::Options::new(load.provenance.timestamp) };

@@ -1,6 +1,7 @@
 //! Writes through the region servers. Every cell has its timestamp, so sending it twice does no harm.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use cells::{Cell, Cursor, Escaped, Kind, Rules, Selection, TableName};
@@ -113,16 +114,20 @@ impl Cluster {
         });
         deleted.map(drop).with_context(|| format!("cannot delete row {:.200}", Escaped(row)))
     }
+}
 
+pub(super) struct Puts<'a> {
+    pub cluster: &'a Cluster,
+    pub table: &'a TableName,
+    pub staging: &'a Staging,
+    pub hold: &'a Hold,
+    /// False as long as the table is known to be as it was.
+    pub may_have_loaded: AtomicBool,
+}
+
+impl Puts<'_> {
     /// Sends the staged `files`, and removes each once it is in the table.
-    pub(super) fn put_staged(
-        &self,
-        table: &TableName,
-        staging: &Staging,
-        hold: &Hold,
-        mut files: Vec<OutputFile>,
-        check_in: CheckIn,
-    ) -> Result<()> {
+    pub fn run(&self, mut files: Vec<OutputFile>, check_in: CheckIn) -> Result<()> {
         // Files that share rows are read together, so that all families of a row travel in one call.
         files.sort_by(|left, right| left.first_row.cmp(&right.first_row));
         let mut groups: Vec<Vec<OutputFile>> = Vec::new();
@@ -133,35 +138,37 @@ impl Cluster {
             }
         }
         let failures = side_by_side(&groups, check_in, |group, check_in| {
-            self.put_all(table, &mut staging.read(group)?.cursor(&everything()), &|| {
-                check_in().and_then(|()| hold.confirm())
-            })?;
-            staging.remove(group)
+            self.put_all(&mut self.staging.read(group)?.cursor(&everything()), check_in)?;
+            self.staging.remove(group)
         });
         failures.into_iter().next().map_or(Ok(()), Err)
     }
 
     /// Sends all of `cells`, one call at a time: a busy server slows the sender down.
-    fn put_all(&self, table: &TableName, cells: &mut dyn Cursor, check_in: CheckIn) -> Result<()> {
+    fn put_all(&self, cells: &mut dyn Cursor, check_in: CheckIn) -> Result<()> {
         let mut outbox = Outbox::default();
         while cells.advance()? {
             let cell = cells.cell();
             if outbox.is_full_before(&cell) {
-                self.flush(table, &mut outbox, check_in)?;
+                self.flush(&mut outbox, check_in)?;
             }
             outbox.push(&cell);
         }
-        self.flush(table, &mut outbox, check_in)
+        self.flush(&mut outbox, check_in)
     }
 
-    fn flush(&self, table: &TableName, outbox: &mut Outbox, check_in: CheckIn) -> Result<()> {
+    fn flush(&self, outbox: &mut Outbox, check_in: CheckIn) -> Result<()> {
         let mut left = outbox.mutations.as_slice();
         while let Some(first) = left.first() {
-            left = self.on_region(table, &first.row, |region| {
-                check_in()?;
+            left = self.cluster.on_region(self.table, &first.row, |region| {
+                check_in().and_then(|()| self.hold.confirm())?;
                 let (here, later) = left.split_at(left.partition_point(|mutation| region.rows.contains(&mutation.row)));
                 let end = later.first().map_or(outbox.block.len(), |next| next.bytes.start);
-                self.send(region, here, &outbox.block[first.bytes.start..end]).map(|()| later)
+                let sent = self.send(region, here, &outbox.block[first.bytes.start..end]);
+                if !sent.as_ref().is_err_and(|error| Failure::is(error, "AccessDenied")) {
+                    self.may_have_loaded.store(true, Ordering::Relaxed);
+                }
+                sent.map(|()| later)
             })?;
         }
         outbox.mutations.clear();
@@ -174,7 +181,7 @@ impl Cluster {
         let action =
             (0..).zip(mutations).map(|(index, mutation)| Action { index, mutation: mutation.message() }).collect();
         let request = MultiRequest { region_action: RegionAction { region: region.specifier(), action } };
-        let (reply, _) = self.call_region::<MultiResponse>(region, "Multi", &request, block)?;
+        let (reply, _) = self.cluster.call_region::<MultiResponse>(region, "Multi", &request, block)?;
         let results = reply.region_action_result.result_or_exception;
         let failed = results.iter().find_map(|result| result.exception.as_ref());
         if let Some(thrown) = reply.region_action_result.exception.as_ref().or(failed) {
