@@ -123,6 +123,53 @@ fn a_missing_toolchain_gives_the_command_that_installs_it() {
     bare("b").fails(&["is not version 0.25.1", "pip install"]);
 }
 
+const WIDTH_PLUGIN: &str = r#"
+use runner_sdk::prelude::*;
+
+#[derive(Default)]
+struct Width(usize);
+
+impl Map for Width {
+    fn describe() -> Description {
+        Description::new("width", Input::rows().in_pieces(), Table::new(["a"]))
+    }
+
+    fn map_row(&mut self, row: &Row, out: &mut Output) -> Result {
+        let mut copy = out.row(row.key());
+        if row.is_first_piece() {
+            self.0 = 0;
+        }
+        for cell in row.cells() {
+            self.0 += 1;
+            copy.put("a", cell.qualifier, cell.value);
+        }
+        if row.is_last_piece() {
+            copy.put("a", "width", self.0.to_string());
+        }
+        Ok(())
+    }
+}
+
+export!(Width);
+"#;
+
+#[test]
+fn a_row_in_pieces_may_outgrow_the_plugins_memory() {
+    let desk = Desk::new();
+    desk.write("rows", "a 2\nb 1000000\nc 3\n");
+    desk.shell(&format!("runner run '{}' --param mode=wide --input rows --output wide", plugin("mapper"))).ok();
+    desk.shell("runner new width").ok();
+    desk.write("width/src/lib.rs", WIDTH_PLUGIN);
+    let job = "runner run $(runner build width) --input hfiles:wide --timestamp 1 --plugin-memory 20M --output";
+    desk.shell(&format!("{job} copy")).ok();
+    let widths = desk.shell("runner scan hfiles:copy --column a:width --format cells").ok();
+    assert_eq!(widths, "a\ta:width\t1\t2\nb\ta:width\t1\t1000000\nc\ta:width\t1\t3\n");
+    assert_eq!(desk.shell("runner scan hfiles:copy --format cells | wc -l").ok(), "1000008\n");
+
+    desk.edit("width/src/lib.rs", ".in_pieces()", "");
+    desk.shell(&format!("{job} gathered")).fails(&["--plugin-memory"]);
+}
+
 const CURIOUS_PLUGIN: &str = r#"
 from datetime import datetime
 

@@ -7,6 +7,9 @@ use std::hash::BuildHasher;
 use crate::batches::CellBatch;
 use crate::bytes::Fingerprint;
 
+/// What a column takes beside its name: an entry, a place in the hash table and two offsets, with room to grow.
+const COLUMN_OVERHEAD: usize = 128;
+
 #[derive(Default)]
 pub struct Dictionary {
     entries: Vec<Entry>,
@@ -57,6 +60,11 @@ impl Dictionary {
     #[inline]
     pub fn len(&self) -> usize {
         self.entries.len()
+    }
+
+    #[inline]
+    pub fn size(&self, batch: &CellBatch) -> usize {
+        batch.names.len() + COLUMN_OVERHEAD * self.entries.len()
     }
 
     pub fn truncate(&mut self, batch: &mut CellBatch, columns: usize) {
