@@ -109,10 +109,20 @@ fn cells(kinds: &'static [Kind], has_ttls: bool, rarity: u32) -> impl Strategy<V
     )
 }
 
-fn steps(kinds: &'static [Kind], has_ttls: bool, rarity: u32) -> impl Strategy<Value = Step> {
+/// With `is_narrow`, each write has a cell or two of one column, so that its versions meet often.
+fn steps(kinds: &'static [Kind], has_ttls: bool, rarity: u32, is_narrow: bool) -> impl Strategy<Value = Step> {
     let replace = prop_oneof![20 => Just(None), 1 => select(&["", "b", "b1", "c"]).prop_map(Some)];
-    let write = (prop::collection::vec(cells(kinds, has_ttls, rarity), 1..12), replace, prop::bool::weighted(0.8))
-        .prop_map(|(cells, replace, allow_hidden)| Step::Write { cells: in_order(cells), replace, allow_hidden });
+    let narrowed = move |cell: Owned| {
+        let qualifier = if cell.kind.covers_family() { "" } else { "q" }.into();
+        if is_narrow { Owned { row: "a".into(), family: "f".into(), qualifier, ..cell } } else { cell }
+    };
+    let cells =
+        prop::collection::vec(cells(kinds, has_ttls, rarity).prop_map(narrowed), if is_narrow { 1..3 } else { 1..12 });
+    let write = (cells, replace, prop::bool::weighted(0.8)).prop_map(|(cells, replace, allow_hidden)| Step::Write {
+        cells: in_order(cells),
+        replace,
+        allow_hidden,
+    });
     prop_oneof![
         60 => write,
         1 => select(ROWS).prop_map(Step::DeleteRow),
@@ -154,8 +164,8 @@ fn histories() -> impl Strategy<Value = Vec<(i64, Step, Selection)>> {
         &[Delete],
         &[Delete, DeleteFamilyVersion, DeleteColumn],
     ]);
-    (kinds, any::<bool>(), select(&[3, 30])).prop_flat_map(|(kinds, has_ttls, rarity)| {
-        prop::collection::vec((1..150i64, steps(kinds, has_ttls, rarity), selections()), 1..40)
+    (kinds, any::<bool>(), select(&[3, 12]), any::<bool>()).prop_flat_map(|(kinds, has_ttls, rarity, is_narrow)| {
+        prop::collection::vec((1..150i64, steps(kinds, has_ttls, rarity, is_narrow), selections()), 1..40)
     })
 }
 

@@ -170,6 +170,38 @@ fn a_compaction_gives_way_to_commits() {
     assert_eq!((description.cells, description.bytes_kept, fixture.files_on_disk()), (2, 0, 1));
 }
 
+/// Commits `bottom` in a large file, then each of `above`, then enough for a merge of all but the large file.
+fn merged_above(bottom: Owned, above: &[Owned]) -> Vec<Owned> {
+    let fixture = Fixture::new();
+    fixture.write(&[bottom, Owned { value: noise(200_000), ..put("z", 1, "") }]);
+    for cell in above.iter().chain(&vec![put("y", 1, ""); 4]) {
+        let options = WriteOptions { allow_hidden: true, ..WriteOptions::default() };
+        write(&fixture.store, std::slice::from_ref(cell), options).unwrap();
+        fixture.wait(100);
+    }
+    fixture.contents().unwrap().into_iter().filter(|cell| cell.row == "a").collect()
+}
+
+#[test]
+fn merging_only_the_newer_files_changes_no_cell() {
+    let (older, newer) = (put("a", 1, "older"), put("a", START, "newer"));
+    let marker = Owned { kind: Kind::Delete, ..put("a", START, "") };
+    assert_eq!(merged_above(older.clone(), &[newer.clone(), marker.clone()]), []);
+    assert_eq!(merged_above(Owned { ttl: Some(50), ..newer.clone() }, std::slice::from_ref(&older)), []);
+    assert_eq!(merged_above(marker, &[older.clone(), newer]), [older]);
+}
+
+#[test]
+fn a_compaction_keeps_what_min_versions_may_show_again() {
+    let fixture = Fixture::new();
+    fixture.store.create(&table(), schema(&[("VERSIONS", "2"), ("MIN_VERSIONS", "1"), ("TTL", "1")], &[])).unwrap();
+    fixture.write(&[put("a", 1, "older")]);
+    fixture.write(&[put("a", 2, "newer")]);
+    fixture.store.compact(&table(), NEVER_CANCELLED).unwrap();
+    fixture.write(&[Owned { kind: Kind::Delete, ..put("a", 2, "") }]);
+    fixture.assert_holds(&[put("a", 1, "older")]);
+}
+
 #[test]
 fn large_loads_that_lie_apart_are_not_rewritten_until_they_expire() {
     let fixture = Fixture::new();
