@@ -1,12 +1,12 @@
 use anyhow::Result;
-use jobs::{Location, OutputOptions, Program, Request, Shares};
+use jobs::{Location, OutputOptions, Program, Request, Shares, usage};
 
 use crate::options::{JobOptions, TableIn};
 use crate::session::Session;
 
 const EXAMPLES: &str = "\
 Examples:
-  runner copy hbase://master:16000/ns1:orders ns1:orders             from a cluster into the embedded store
+  runner copy hbase://master:16000/ns1:orders table:ns1:orders       from a cluster into the embedded store
   runner copy snapshot:s3://backup/hbase#may hbase:///orders --create
   runner copy bill hfiles:out --prefix 201404";
 
@@ -15,12 +15,10 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Copy {
     /// A table's name, or any location of cells
-    #[arg(value_parser = Location::of_cells)]
-    source: Location,
+    source: String,
 
-    /// The same. A new table gets the source's families and regions
-    #[arg(value_parser = Location::of_cells)]
-    target: Location,
+    /// Any output location. A bare name is a table after a bare name, and else a new folder
+    target: String,
 
     /// Also delete markers, and the cells that they hide
     #[arg(long, help_heading = "Table in")]
@@ -34,19 +32,21 @@ pub struct Copy {
 }
 
 impl Copy {
+    fn locations(&self) -> Result<(Location, Location)> {
+        let source = Location::of_cells(&self.source)?;
+        let is_bare = matches!((&source, self.source.parse()?), (Location::Table(_), Location::Path(_)));
+        Ok((source, if is_bare { Location::of_cells(&self.target)? } else { self.target.parse()? }))
+    }
+
     pub fn run(self, session: &Session) -> Result<()> {
         let environment = session.environment()?;
+        let (source, target) = self.locations().map_err(|error| usage!("{error:#}"))?;
         let mut table = self.table.resolve();
         table.selection.raw = self.raw;
-        let (plugin, schema) = jobs::copy_plugin(&self.source, &table, &environment)?;
+        let (plugin, schema) = jobs::copy_plugin(&source, &table, &environment)?;
         let out = OutputOptions { modelled_on: Some(schema), ..OutputOptions::default() };
-        let request = Request {
-            inputs: vec![self.source.to_string()],
-            output: Some(self.target),
-            table,
-            out,
-            ..Request::default()
-        };
+        let request =
+            Request { inputs: vec![source.to_string()], output: Some(target), table, out, ..Request::default() };
         let shares = Shares::without_workers(session.threads(), self.job.memory)?;
         self.job.run(request, Program { plugin: &plugin, hash: None }, shares, &environment)
     }
