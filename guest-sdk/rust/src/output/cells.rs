@@ -56,7 +56,7 @@ impl Cells {
 
     #[inline(always)]
     pub fn size(&self) -> usize {
-        self.batch.bytes.len() + self.dictionary.size(&self.batch) + CELL_OVERHEAD * self.batch.columns.len()
+        self.batch.bytes.len() + self.dictionary.size + CELL_OVERHEAD * self.batch.columns.len()
     }
 
     #[inline(always)]

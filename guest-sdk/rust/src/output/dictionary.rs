@@ -17,6 +17,8 @@ pub struct Dictionary {
     by_hash: HashMap<u64, u32>,
     previous: u32,
     guess: u32,
+    /// The memory that the columns take. Kept here because every cell asks.
+    pub size: usize,
 }
 
 struct Entry {
@@ -55,6 +57,7 @@ impl Dictionary {
             previous.follower = *number;
         }
         (self.previous, self.guess) = (*number, self.entries[*number as usize].follower);
+        self.measure(batch);
     }
 
     #[inline]
@@ -62,15 +65,15 @@ impl Dictionary {
         self.entries.len()
     }
 
-    #[inline]
-    pub fn size(&self, batch: &CellBatch) -> usize {
-        batch.names.len() + COLUMN_OVERHEAD * self.entries.len()
+    fn measure(&mut self, batch: &CellBatch) {
+        self.size = batch.names.len() + COLUMN_OVERHEAD * self.entries.len();
     }
 
     pub fn truncate(&mut self, batch: &mut CellBatch, columns: usize) {
         self.entries.truncate(columns);
         batch.name_ends.truncate(2 * columns);
         batch.names.truncate(batch.name_ends.last().map_or(0, |&end| end as usize));
+        self.measure(batch);
         if columns == 0 {
             self.by_hash.clear();
         }
