@@ -63,7 +63,7 @@ fn references_and_links_are_followed() {
     // This sends the files to the archive.
     workspace.runner(&["table", "drop", &url(&table), "--yes"]).ok();
     assert_same_lines(&all_versions(&workspace, &of_clone), &step(&["scan", &clone, "9"]));
-    workspace.runner(&["copy", &after_split, "stored"]).ok();
+    workspace.runner(&["copy", &after_split, "table:stored"]).ok();
     assert_same_lines(&all_versions(&workspace, "stored"), &expected);
 }
 

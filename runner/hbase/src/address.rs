@@ -113,7 +113,8 @@ impl Registry {
             return Ok(Self::Servers(servers(&list, port)?));
         }
         let quorum = quorum.context(
-            "hbase:/// needs HBASE_CONF_DIR to name a folder whose hbase-site.xml sets hbase.zookeeper.quorum or hbase.masters",
+            "hbase:/// needs HBASE_CONF_DIR to name a folder whose hbase-site.xml sets \
+             hbase.zookeeper.quorum or hbase.masters",
         )?;
         let port = site.get("hbase.zookeeper.property.clientPort").unwrap_or(ZOOKEEPER_PORT.to_owned());
         Self::zookeeper(&quorum, &port, &site.get("zookeeper.znode.parent").unwrap_or_default())

@@ -97,7 +97,12 @@ fn a_huge_claim_takes_no_memory() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..<_>::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 3000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn damage_causes_no_panic(damage in prop::collection::vec(any::<(Index, u8)>(), 1..4)) {

@@ -34,7 +34,7 @@ fn a_cluster_is_found_in_each_way_and_its_tables_are_managed() {
     let reader =
         Proxy::start(|call| if call.is("GetTableDescriptors") { Fault::Throw(DENIED, "no") } else { Fault::None });
     assert_eq!(workspace.cells(&reader.url(&table)), rows(0..5, 1));
-    workspace.runner(&["copy", &reader.url(&table), "stored"]).fails(&["schema", "denies access"]);
+    workspace.runner(&["copy", &reader.url(&table), "table:stored"]).fails(&["schema", "denies access"]);
 
     let described = workspace.runner(&["table", "describe", &url(&table)]).ok();
     for fact in ["VERSIONS=3", "COMPRESSION=SNAPPY", "BLOOMFILTER=ROWCOL", "2 regions", r"r00002\xFF"] {
@@ -176,7 +176,7 @@ fn a_selection_reads_the_same_as_in_the_store() {
         &table,
         "r00150\ta:z\t2\tmore\nr00151\ta:x\t2\t\tDeleteColumn\n\\x00\ta:\t1\t\n\\xFF\\xFF\tb:\\xFF\t1\t\\x00\n",
     );
-    workspace.runner(&["copy", &url(&table), "stored", "--raw", "--allow-hidden"]).ok();
+    workspace.runner(&["copy", &url(&table), "table:stored", "--raw", "--allow-hidden"]).ok();
     let long_key = "r".repeat(32767);
     for options in [
         &["--versions", "2"][..],

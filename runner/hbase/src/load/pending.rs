@@ -47,7 +47,8 @@ impl Cluster {
         let Some(load) = self.unless_void(table, hold.found.clone())? else { return Ok(None) };
         let staging = self.access().place(&load.staging).and_then(Staging::reopen).with_context(|| {
             format!(
-                "cannot finish the load of {0} (to give it up, run `runner table finish {0} --abandon` and then the job again)",
+                "cannot finish the load of {0} \
+                 (to give it up, run `runner table finish {0} --abandon` and then the job again)",
                 self.url(table)
             )
         })?;
@@ -71,7 +72,7 @@ impl Cluster {
         Ok(Some(load.provenance))
     }
 
-    /// Loads what `staging` holds of a recorded load, and clears the record. `fresh` is all of it, at the first attempt.
+    /// Loads what `staging` holds of a recorded load, and clears the record. `fresh` lists it at the first try.
     pub(super) fn complete(
         &self,
         table: &TableName,

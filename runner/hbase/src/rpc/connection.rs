@@ -67,7 +67,9 @@ impl Connection {
     /// Whether the server runs on this machine.
     pub fn is_local(&self) -> bool {
         let socket = self.stream.get_ref();
-        matches!((socket.local_addr(), socket.peer_addr()), (Ok(ours), Ok(its)) if its.ip().is_loopback() || its.ip() == ours.ip())
+        socket
+            .peer_addr()
+            .is_ok_and(|its| its.ip().is_loopback() || socket.local_addr().is_ok_and(|ours| ours.ip() == its.ip()))
     }
 
     /// Starts a call. The server works on it until [`Connection::receive`] fetches the reply.

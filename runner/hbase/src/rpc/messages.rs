@@ -80,7 +80,10 @@ messages! {
     RegionSpecifier { 1 kind: u32 = (uint32, required), 2 value: Bytes = (bytes, required) }
     TimeRange { 1 from: i64 = (int64, required), 2 to: i64 = (int64, required) }
     ServerName { 1 host_name: String = (string, required), 2 port: u32 = (uint32) }
-    RegionLocation { 1 region_info: RegionInfo = (message, required), 2 server_name: Option<ServerName> = (message, optional) }
+    RegionLocation {
+        1 region_info: RegionInfo = (message, required),
+        2 server_name: Option<ServerName> = (message, optional),
+    }
     /// Any message that is just a name, such as `NamespaceDescriptor` and `PrepareBulkLoadResponse`.
     Name { 1 name: String = (string, required) }
 }
@@ -164,7 +167,10 @@ messages! {
         2 exception: Option<Pair> = (message, optional),
     }
     MultiResponse { 1 region_action_result: RegionActionResult = (message, required) }
-    PrepareBulkLoadRequest { 1 table_name: TableName = (message, required), 2 region: RegionSpecifier = (message, required) }
+    PrepareBulkLoadRequest {
+        1 table_name: TableName = (message, required),
+        2 region: RegionSpecifier = (message, required),
+    }
     FamilyPath { 1 family: String = (string, required), 2 path: String = (string, required) }
     BulkLoadHFileRequest {
         1 region: RegionSpecifier = (message, required),
@@ -174,7 +180,10 @@ messages! {
         6 copy_file: bool = (bool),
     }
     BulkLoadHFileResponse { 1 loaded: bool = (bool) }
-    CleanupBulkLoadRequest { 1 bulk_token: String = (string, required), 2 region: RegionSpecifier = (message, required) }
+    CleanupBulkLoadRequest {
+        1 bulk_token: String = (string, required),
+        2 region: RegionSpecifier = (message, required),
+    }
 }
 
 // Master.proto and ErrorHandling.proto. A nonce makes it harmless to send a request again.
