@@ -157,8 +157,7 @@ fn store_file(
         identity: hfile.to_owned(),
         family: family.to_owned(),
         rows,
-        // A bulk load shares its id with the flush that it began with, and comes after that.
-        sequence: tables::sequence_in_name(hfile).map(|id| id.saturating_add(1)),
+        sequence: tables::sequence_in_name(hfile),
         arrival: None,
         bytes: file.file_size.min(1 << 48) >> u8::from(file.reference.is_some()),
         opener: Arc::new(move || Ok(Arc::new(MovingFile::open(places.clone())?))),
