@@ -8,6 +8,7 @@ mod claim;
 mod faults;
 mod glob;
 mod local;
+mod local_file;
 mod memory;
 mod place;
 mod staged;

@@ -2,8 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File, Metadata, Permissions};
-use std::io::{self, ErrorKind, Write};
-use std::os::fd::AsRawFd;
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, FileExt, PermissionsExt};
 use std::path::Path;
 use std::sync::Arc;
@@ -12,12 +11,11 @@ use anyhow::{Context, Result, bail, ensure};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
+use crate::local_file::GrowingFile;
 use crate::{Kind, NewFile, ReadAt, Status, Storage, ensure_within};
 
 /// Small enough to stay in the processor's cache. The kernel reads further ahead.
 const READ_AHEAD: usize = 256 << 10;
-/// The disk starts on a growing file in steps of this size, so that little is left for the final sync.
-const WRITEBACK_STEP: u64 = 8 << 20;
 
 pub(crate) struct LocalDisk;
 
@@ -55,7 +53,7 @@ impl Storage for LocalDisk {
     }
 
     fn create(&self, path: &Path) -> Result<Box<dyn NewFile>> {
-        Ok(Box::new(GrowingFile { file: File::create_new(path)?, written: 0, sent: 0 }))
+        Ok(Box::new(GrowingFile::new(File::create_new(path)?)))
     }
 
     fn rewrite(&self, path: &Path, content: &[u8]) -> Result<()> {
@@ -132,46 +130,5 @@ impl ReadAt for OpenFile {
 
     fn read_ahead(&self) -> usize {
         READ_AHEAD
-    }
-}
-
-struct GrowingFile {
-    file: File,
-    written: u64,
-    /// How much of it the disk has been told to write.
-    sent: u64,
-}
-
-impl GrowingFile {
-    fn start_writeback(&mut self, end: u64) {
-        let (offset, length) = (self.sent as i64, (end - self.sent) as i64);
-        // SAFETY: the descriptor is open, and the call touches no memory of ours.
-        // It is only a hint: a failure to write shows in the final sync.
-        unsafe { libc::sync_file_range(self.file.as_raw_fd(), offset, length, libc::SYNC_FILE_RANGE_WRITE) };
-        self.sent = end;
-    }
-}
-
-impl Write for GrowingFile {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let count = self.file.write(bytes)?;
-        self.written += count as u64;
-        // Whole steps only: a page that is on its way to the disk can hold up the next write to it.
-        let end = self.written - self.written % WRITEBACK_STEP;
-        if end > self.sent {
-            self.start_writeback(end);
-        }
-        Ok(count)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-impl NewFile for GrowingFile {
-    fn finish(mut self: Box<Self>) -> Result<()> {
-        self.start_writeback(self.written);
-        Ok(())
     }
 }
