@@ -14,7 +14,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 use uuid::Uuid;
 
-use crate::{Entry, Place};
+use crate::{Entry, Kind, Place};
 
 /// Hadoop's tools pass over names that start with an underscore.
 pub(crate) const MARKER: &str = "_RUNNER_UNFINISHED";
@@ -97,8 +97,12 @@ impl Marker {
 
 /// Whether the job that was writing this unfinished folder is gone.
 pub fn is_abandoned(folder: &Entry) -> Result<bool> {
-    // A job has no marker for a moment at its start and at its end.
-    let Some(marker) = folder.place.join(MARKER).stat()? else { return Ok(is_stale(folder.modified)) };
+    let Some(marker) = folder.place.join(MARKER).stat()? else {
+        // A job has no marker for a moment at its start and at its end, which may have come since the folder was
+        // listed. On an object store a folder has no age, and without a marker it is whole.
+        let has_age = folder.place.storage().kind() != Kind::Objects;
+        return Ok(has_age && folder.place.stat()?.is_some_and(|now| is_stale(now.modified)));
+    };
     match marker.place.local_path() {
         Some(path) => Ok(marker.size > 0 && File::options().write(true).open(path)?.try_lock().is_ok()),
         None => Ok(is_stale(marker.modified) || has_ended(&read(&marker.place)?)),

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use anyhow::Result;
 use tempfile::TempDir;
 
-use crate::claim::{MARKER, STALE_AFTER};
+use crate::claim::{MARKER, STALE_AFTER, is_abandoned};
 use crate::{Faults, Place, StagedFolder, ensure_finished, has_ended, is_kind, this_process};
 
 fn scratch() -> (TempDir, Place) {
@@ -171,6 +171,16 @@ fn a_running_job_is_spared_and_its_folder_is_not_read() {
     assert_fails(ensure_finished(running.place()), "is unfinished");
     assert_fails(ensure_finished(&running.place().join("info/file")), "is unfinished");
     running.commit(&["info/file"]).unwrap();
+}
+
+#[test]
+fn a_long_job_that_has_just_removed_its_marker_is_spared() {
+    let (_guard, root) = scratch();
+    let running = StagedFolder::create(&root.join("slow")).unwrap();
+    fs::File::open(running.place().path()).unwrap().set_modified(SystemTime::now() - 2 * STALE_AFTER).unwrap();
+    let listed = root.list().unwrap().remove(0);
+    running.place().join(MARKER).remove_all().unwrap();
+    assert!(!is_abandoned(&listed).unwrap());
 }
 
 #[test]

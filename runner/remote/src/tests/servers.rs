@@ -143,6 +143,7 @@ fn a_running_job_is_spared_and_a_dead_one_is_cleared() {
         drop(first);
         assert_eq!(files(root), ["kept"]);
         ensure_finished(&target).unwrap();
+        assert!(!storage::is_abandoned(&target.stat().unwrap().unwrap()).unwrap());
         assert_fails(job(&target), "already exists");
     });
 }
