@@ -19,10 +19,12 @@ pub fn load(
     let place = environment.access.place(folder)?;
     let (job, inputs) = ("load".to_owned(), vec![place.to_string()]);
     let mut provenance = Provenance { job, inputs, timestamp: environment.now(), ..Provenance::default() };
+    let mut notes = Vec::new();
     lender.begin(Stage::Write, None);
     match target {
         Location::Table(name) => {
-            provenance.counts = environment.store()?.load(&place, name, options.for_store(false, true), &check_in)?;
+            let loaded = environment.store()?.load(&place, name, options.for_store(false, true), &check_in)?;
+            (provenance.counts, notes) = (loaded.counts, loaded.notes);
         }
         Location::Live(url) => {
             let files = environment.hfiles(folder)?;
@@ -48,5 +50,5 @@ pub fn load(
         }
         _ => return Err(usage!("{target} is no table; to write a folder, use `runner copy`")),
     }
-    Ok(Finished { outcome: Outcome { provenance, ..Outcome::default() }, ..Finished::default() })
+    Ok(Finished { outcome: Outcome { provenance, ..Outcome::default() }, notes, ..Finished::default() })
 }

@@ -8,6 +8,7 @@ mod rewrite;
 mod rows;
 mod scan;
 mod set;
+mod shares;
 mod source;
 
 pub use folder::{FolderSink, ListedFile, list_hfiles, read_hfiles, sequence_in_name};
@@ -19,4 +20,5 @@ pub use rows::{RowReader, locate_row};
 pub use scan::Scan;
 pub(crate) use set::key_span;
 pub use set::{FileSet, Opener, StoreFile};
+pub(crate) use shares::in_shares;
 pub use source::FileSource;

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use anyhow::Result;
+use cells::short::same;
 use cells::{Cell, Cursor, Escaped};
 use engine::RowError;
 
@@ -14,7 +15,7 @@ const CELLS_PER_SEEK: u32 = 1024;
 /// Fails with a [`RowError`] if `existing` has a row of `new`, and lacks one of its values. Timestamps do not count.
 ///
 /// Both cursors give each column's newest cell. They leap over each other, so rows that lie apart cost nothing.
-pub fn check_new_rows(table: &str, new: &mut dyn Cursor, existing: &mut dyn Cursor, check_in: CheckIn) -> Result<()> {
+pub fn check_new_rows(table: &str, new: &mut impl Cursor, existing: &mut impl Cursor, check_in: CheckIn) -> Result<()> {
     if !new.advance()? {
         return Ok(());
     }
@@ -27,7 +28,7 @@ pub fn check_new_rows(table: &str, new: &mut dyn Cursor, existing: &mut dyn Curs
             check_in()?;
         }
         let cell = new.cell();
-        if shared.as_deref() != Some(cell.row) {
+        if !shared.as_ref().is_some_and(|shared| same(shared, cell.row)) {
             match has_existing.then(|| existing.cell().row.cmp(cell.row)) {
                 None => break,
                 Some(Ordering::Less) => has_existing = catch_up(existing, cell.row)?,
@@ -37,22 +38,28 @@ pub fn check_new_rows(table: &str, new: &mut dyn Cursor, existing: &mut dyn Curs
             }
             continue;
         }
-        while has_existing && column(&existing.cell()) < column(&cell) {
-            has_existing = existing.advance()?;
+        let old = has_existing.then(|| existing.cell());
+        match old {
+            Some(old) if is_same_column(&old, &cell) && same(old.value, cell.value) => {
+                if !new.advance()? {
+                    break;
+                }
+            }
+            Some(old) if column(&old) < column(&cell) => {}
+            _ => return Err(conflict(table, &cell, old.filter(|old| is_same_column(old, &cell))).into()),
         }
-        let old = has_existing.then(|| existing.cell()).filter(|old| column(old) == column(&cell));
-        if old.is_none_or(|old| old.value != cell.value) {
-            return Err(conflict(table, &cell, old).into());
-        }
-        if !new.advance()? {
-            break;
-        }
+        has_existing = existing.advance()?;
     }
     Ok(())
 }
 
 fn column<'a>(cell: &Cell<'a>) -> (&'a [u8], &'a [u8], &'a [u8]) {
     (cell.row, cell.family, cell.qualifier)
+}
+
+#[inline(always)]
+fn is_same_column(left: &Cell, right: &Cell) -> bool {
+    same(left.qualifier, right.qualifier) && same(left.row, right.row) && same(left.family, right.family)
 }
 
 /// Moves to the first cell of `row` or later, and says whether there is one.

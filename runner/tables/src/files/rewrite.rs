@@ -1,22 +1,11 @@
 //! Merges a set of files into new ones.
 
-use std::panic::resume_unwind;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
-use std::time::Duration;
-
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use cells::{Cursor, Fate, KeyRange, Selection};
 use engine::OutputFile;
 
-use super::source::Cutter;
-use super::{FileSet, Output};
+use super::{FileSet, Output, in_shares};
 use crate::{CELLS_PER_CHECK_IN, CheckIn};
-
-/// Less than this is not worth a thread and a file of its own.
-const LEAST_SHARE_BYTES: u64 = 16 << 20;
-const CHECK_IN_EVERY: Duration = Duration::from_millis(50);
 
 /// Which cells a rewrite keeps, besides the visible ones and the markers.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,37 +23,7 @@ pub fn rewrite(
     threads: usize,
     check_in: CheckIn,
 ) -> Result<Vec<OutputFile>> {
-    let bytes: u64 = set.files.iter().map(|file| file.bytes).sum();
-    let shares = (bytes / LEAST_SHARE_BYTES).min(threads as u64);
-    if shares <= 1 {
-        return rewrite_range(set, KeyRange::default(), keep, output, check_in);
-    }
-    let (mut cutter, mut ranges) = (Cutter::new(set, &Selection::default()), Vec::new());
-    while let Some((rows, _)) = cutter.cut(bytes.div_ceil(shares))? {
-        ranges.push(rows);
-    }
-    let is_cancelled = AtomicBool::new(false);
-    let unless_cancelled = || {
-        ensure!(!is_cancelled.load(Ordering::Relaxed), "cancelled");
-        Ok(())
-    };
-    thread::scope(|scope| {
-        let (running, all_done) = mpsc::channel::<()>();
-        let start = |rows| {
-            let running = running.clone();
-            scope.spawn(move || {
-                let _running = running;
-                rewrite_range(set, rows, keep, output, &unless_cancelled)
-            })
-        };
-        let workers: Vec<_> = ranges.into_iter().map(start).collect();
-        drop(running);
-        while all_done.recv_timeout(CHECK_IN_EVERY) == Err(RecvTimeoutError::Timeout) {
-            check_in().inspect_err(|_| is_cancelled.store(true, Ordering::Relaxed))?;
-        }
-        let files = workers.into_iter().map(|worker| worker.join().unwrap_or_else(|panic| resume_unwind(panic)));
-        Ok(files.collect::<Result<Vec<_>>>()?.concat())
-    })
+    Ok(in_shares(set, threads, check_in, |rows, check_in| rewrite_range(set, rows, keep, output, check_in))?.concat())
 }
 
 fn rewrite_range(

@@ -26,7 +26,7 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(120);
 
 const DEFINITIONS: &str = "
     CREATE TABLE versions (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, content TEXT NOT NULL);
-    CREATE INDEX versions_by_name ON versions (name);
+    CREATE INDEX versions_by_name ON versions (name COLLATE NOCASE);
     CREATE TABLE tables (name TEXT PRIMARY KEY, version INTEGER NOT NULL);
     CREATE TABLE commits (
         name TEXT NOT NULL, number INTEGER NOT NULL, time INTEGER NOT NULL,
@@ -66,6 +66,7 @@ pub(super) struct Head {
 }
 
 pub(super) struct KeptVersion {
+    pub table: TableName,
     pub id: i64,
     pub version: Version,
     /// It is current, or undo can bring it back.
@@ -102,6 +103,8 @@ impl Catalog {
             return Ok(catalog);
         }
         root.create_private_folder()?;
+        // Any of them may be new. Best effort: they need not be readable.
+        root.ancestors().skip(1).for_each(|folder| _ = folder.sync());
         let catalog = Self::connect(root, OpenFlags::SQLITE_OPEN_CREATE)?;
         catalog.place.set_mode(0o600)?;
         catalog.write(|| {
@@ -186,9 +189,12 @@ impl Catalog {
         })
     }
 
+    /// Also those of tables whose names differ only in case, since on some disks they share a folder.
     pub fn versions(&self, name: &TableName) -> Result<Vec<KeptVersion>> {
-        self.query("SELECT id, content, id IN retained FROM versions WHERE name = ?", [name.to_string()], |row| {
-            Ok(KeptVersion { id: row.get(0)?, version: json_in(row, 1)?, is_retained: row.get(2)? })
+        let all = "SELECT name, id, content, id IN retained FROM versions WHERE name = ? COLLATE NOCASE";
+        self.query(all, [name.to_string()], |row| {
+            let (table, version) = (name_in(row, 0)?, json_in(row, 2)?);
+            Ok(KeptVersion { table, id: row.get(1)?, version, is_retained: row.get(3)? })
         })
     }
 

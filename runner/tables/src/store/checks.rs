@@ -7,6 +7,7 @@ use engine::{Provenance, RowError};
 use super::staging::Staging;
 use super::version::{TableFile, Version, hull};
 use super::{Store, WriteOptions};
+use crate::files::in_shares;
 use crate::{CELLS_PER_CHECK_IN, CheckIn, FileSet, check_new_rows};
 
 pub(super) fn ensure_families<'a>(
@@ -67,10 +68,13 @@ impl Arrival<'_> {
         if self.base.files.iter().all(|file| file.rows.intersect(&rows).is_empty()) {
             return Ok(());
         }
-        let selection = Selection { rows, ..Selection::default() };
-        let mut new = self.file_set(&[], self.new, now).cursor(&selection);
-        let mut existing = self.file_set(&self.base.files, &[], now).cursor(&selection);
-        check_new_rows(&format!("table {}", self.name), &mut new, &mut existing, self.check_in)
+        let (new, existing) = (self.file_set(&[], self.new, now), self.file_set(&self.base.files, &[], now));
+        let table = format!("table {}", self.name);
+        let check = |share: KeyRange, check_in: CheckIn| {
+            let selection = Selection { rows: rows.intersect(&share), ..Selection::default() };
+            check_new_rows(&table, &mut new.cursor(&selection), &mut existing.cursor(&selection), check_in)
+        };
+        in_shares(&new, self.store.threads, self.check_in, check).map(drop)
     }
 
     fn check_nothing_is_hidden(&self, now: i64) -> Result<()> {
@@ -78,20 +82,24 @@ impl Arrival<'_> {
         let Some(arrival) = self.new.first().filter(|_| !doubtful.is_empty()).map(|file| file.arrival) else {
             return Ok(());
         };
-        let (table, mut count) = (self.file_set(&self.base.files, self.new, now), 0u64);
-        for rows in doubtful {
-            let mut scan = table.cursor(&Selection { rows, ..Selection::default() });
-            while let Some(fate) = scan.next_stored()? {
-                if matches!(fate, Fate::Deleted | Fate::Expired) && scan.arrival() == arrival {
-                    return Err(self.hidden(&scan.cell(), fate).into());
+        let (name, table) = (self.name, self.file_set(&self.base.files, self.new, now));
+        let check = |share: KeyRange, check_in: CheckIn| {
+            let mut count = 0u64;
+            for rows in doubtful.iter().map(|rows| rows.intersect(&share)).filter(|rows| !rows.is_empty()) {
+                let mut scan = table.cursor(&Selection { rows, ..Selection::default() });
+                while let Some(fate) = scan.next_stored()? {
+                    if matches!(fate, Fate::Deleted | Fate::Expired) && scan.arrival() == arrival {
+                        return Err(hidden(name, &scan.cell(), fate).into());
+                    }
+                    if count.is_multiple_of(CELLS_PER_CHECK_IN) {
+                        check_in()?;
+                    }
+                    count += 1;
                 }
-                if count.is_multiple_of(CELLS_PER_CHECK_IN) {
-                    (self.check_in)()?;
-                }
-                count += 1;
             }
-        }
-        Ok(())
+            Ok(())
+        };
+        in_shares(&self.file_set(&[], self.new, now), self.store.threads, self.check_in, check).map(drop)
     }
 
     /// The ranges in which a marker or a TTL may hide a new cell, going by what the files are known to hold.
@@ -119,24 +127,23 @@ impl Arrival<'_> {
         ranges
     }
 
-    fn hidden(&self, cell: &Cell, fate: Fate) -> RowError {
-        let cause = if fate == Fate::Deleted { "a delete marker covers" } else { "the TTL has run out for" };
-        let message = format!(
-            "{}:{:.80} of row {:.200} would be hidden on arrival in table {}, as {cause} its timestamp {}: \
-             give it a later --timestamp, or store it all the same with --allow-hidden",
-            Escaped(cell.family),
-            Escaped(cell.qualifier),
-            Escaped(cell.row),
-            self.name,
-            cell.timestamp
-        );
-        RowError { row: cell.row.to_vec(), message }
-    }
-
     fn file_set(&self, old: &[TableFile], new: &[TableFile], now: i64) -> FileSet {
         let folder = self.store.table_folder(self.name);
         let old = old.iter().map(|file| file.in_folder(&folder));
         let files = old.chain(new.iter().map(|file| file.in_folder(self.staging.output.folder())));
         FileSet::new(&self.name.to_string(), self.base.schema.clone(), files.collect(), now)
     }
+}
+
+fn hidden(table: &TableName, cell: &Cell, fate: Fate) -> RowError {
+    let cause = if fate == Fate::Deleted { "a delete marker covers" } else { "the TTL has run out for" };
+    let message = format!(
+        "{}:{:.80} of row {:.200} would be hidden on arrival in table {table}, as {cause} its timestamp {}: \
+         give it a later timestamp, or store it all the same with --allow-hidden",
+        Escaped(cell.family),
+        Escaped(cell.qualifier),
+        Escaped(cell.row),
+        cell.timestamp
+    );
+    RowError { row: cell.row.to_vec(), message }
 }

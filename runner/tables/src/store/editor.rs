@@ -54,8 +54,6 @@ impl<'a> Editor<'a> {
         let listed = self.version().map_or(&[][..], |version| &version.files);
         if !families.iter().all(|&family| listed.iter().any(|file| file.family == *family)) {
             folder.ancestors().take(4).try_for_each(|folder| folder.sync())?;
-            // Best effort: the store's parent need not be readable.
-            let _ = self.store.root.parent().map(|parent| parent.sync());
         }
         Ok(())
     }

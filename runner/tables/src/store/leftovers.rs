@@ -16,20 +16,20 @@ use super::staging::STAGING_FOLDER;
 
 /// Removes the files of a table that no retained or pinned version lists. The caller holds the table's lock.
 pub(super) fn clear_table(store: &Store, catalog: &Catalog, name: &TableName) -> Result<()> {
+    let folder = store.table_folder(name);
     let (mut needed, mut free_pins, mut is_in_use) = (HashSet::new(), Vec::new(), false);
     for kept in catalog.versions(name)? {
         let pin = store.pin_folder(name, kept.id);
         if kept.is_retained || (Lock::try_take(&pin)?.is_none() && pin.stat()?.is_some()) {
-            needed.extend(kept.version.files.into_iter().map(|file| file.path));
+            needed.extend(kept.version.files.into_iter().map(|file| folder.join(file.path).name().into_owned()));
             is_in_use = true;
         } else {
             free_pins.push(pin);
         }
     }
-    let folder = store.table_folder(name);
     for family in subfolders(&folder)?.iter().filter(|family| !family.name().starts_with('.')) {
         for file in family.list()?.iter().map(|entry| &entry.place).filter(|file| is_ours(file)) {
-            if !needed.contains(&format!("{}/{}", family.name(), file.name())) {
+            if !needed.contains(&*file.name()) {
                 file.remove_all()?;
             }
         }

@@ -62,6 +62,12 @@ pub struct TableDescription {
     pub bytes_kept: u64,
 }
 
+/// What a load did, and what users should know of it.
+pub struct Loaded {
+    pub counts: Counts,
+    pub notes: Vec<String>,
+}
+
 impl Store {
     pub fn at(root: Place) -> Self {
         let clock = || SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as i64);
@@ -73,7 +79,7 @@ impl Store {
         Self { clock: Arc::new(clock), ..self }
     }
 
-    /// How many threads a load or a compaction may use.
+    /// How many threads a load, the checks of a commit and a compaction may use. Each takes a few megabytes.
     pub fn with_threads(self, threads: usize) -> Self {
         Self { threads, ..self }
     }
@@ -99,7 +105,7 @@ impl Store {
         let (_, version) = head.version.ok_or_else(|| self.no_table(name))?;
         let files: BTreeMap<_, _> = version.files.iter().map(|file| (&file.path, file)).collect();
         let mut others = BTreeMap::new();
-        for kept in &kept {
+        for kept in kept.iter().filter(|kept| kept.table == *name) {
             if kept.is_retained || self.pin_folder(name, kept.id).stat()?.is_some() {
                 others.extend(kept.version.files.iter().map(|file| (&file.path, file.bytes)));
             }
@@ -168,8 +174,9 @@ impl Store {
     }
 
     /// Copies a folder of HFiles into a table, with the table's settings and regions. Every cell is read and checked.
-    pub fn load(&self, folder: &Place, name: &TableName, options: WriteOptions, check_in: CheckIn) -> Result<Counts> {
-        let source = read_hfiles(&folder.to_string(), &list_hfiles(folder)?, self.now())?;
+    pub fn load(&self, folder: &Place, name: &TableName, options: WriteOptions, check_in: CheckIn) -> Result<Loaded> {
+        let listed = list_hfiles(folder)?;
+        let source = read_hfiles(&folder.to_string(), &listed, self.now())?;
         ensure!(!source.schema().families.is_empty(), "{folder} holds no cells");
         let with_defaults =
             |family: &Family| Ok(Family { versions: family.versions, ..Self::default_family(&family.name)? });
@@ -179,7 +186,12 @@ impl Store {
         let files = rewrite(&source, Keep::NothingHidden, sink.output()?, self.threads, check_in)?;
         let provenance = Provenance { inputs: vec![folder.to_string()], ..self.provenance_of("load", &files) };
         sink.commit(&files, &provenance, check_in)?;
-        Ok(provenance.counts)
+        let total: u64 = listed.iter().map(|file| file.info.cells).sum();
+        let hidden = total.saturating_sub(provenance.counts.cells.written);
+        let left_out = (hidden > 0).then(|| {
+            format!("left out {hidden} of the folder's {total} cells, which its own markers, TTLs or duplicates hide")
+        });
+        Ok(Loaded { counts: provenance.counts, notes: left_out.into_iter().chain(sink.notes()).collect() })
     }
 
     /// Deletes a row with a marker in each family, and gives the commit's number. None if there is no such row.

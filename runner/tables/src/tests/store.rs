@@ -224,7 +224,7 @@ fn a_load_keeps_its_source_and_checks_it() {
     let file = output.folder().join(&write_files(&output, &cells).unwrap()[0].path);
     let load =
         |name: &str| fixture.store.load(output.folder(), &name.parse()?, WriteOptions::default(), NEVER_CANCELLED);
-    assert_eq!(load("space:t").unwrap().cells.written, 3);
+    assert_eq!(load("space:t").unwrap().counts.cells.written, 3);
     fixture.assert_holds(&cells);
 
     let narrow = Schema::new(vec![Family::new("f").unwrap()], Vec::new()).unwrap();
@@ -236,4 +236,49 @@ fn a_load_keeps_its_source_and_checks_it() {
     std::fs::write(file.path(), content).unwrap();
     assert_fails(load("damaged"), &[&file.name(), "checksum"]);
     assert_eq!(fixture.store.list().unwrap().len(), 2);
+}
+
+#[test]
+fn a_load_tells_of_the_cells_that_its_folder_hides_and_keeps_the_markers() {
+    let fixture = Fixture::new();
+    fixture.write(&[put("a", 1, "in the table")]);
+    let output = Output::new(fixture.place("in"), schema(&[], &[]), hfile::Options::new(0));
+    let (marker, seen) = (Owned { kind: Kind::DeleteColumn, ..put("a", 3, "") }, put("c", 1, "seen"));
+    let expired = Owned { ttl: Some(1), ..put("b", 1, "expired") };
+    write_files(&output, &[marker, put("a", 2, "deleted"), expired, seen.clone()]).unwrap();
+    let loaded = fixture.store.load(output.folder(), &table(), WriteOptions::default(), NEVER_CANCELLED).unwrap();
+    assert!(loaded.notes[0].contains("left out 2 of the folder's 4 cells"));
+    fixture.assert_holds(&[seen]);
+}
+
+#[test]
+fn checks_on_several_threads_see_every_row_and_name_the_first() {
+    let fixture = Fixture::new();
+    fixture.store.create(&table(), schema(&[("COMPRESSION", "NONE")], &[])).unwrap();
+    let store = fixture.store.clone().with_threads(2);
+    let rows = |changed: &[u32]| -> Vec<Owned> {
+        let value = |row| vec![u8::from(changed.contains(&row)); 1 << 20];
+        (10..44).map(|row| Owned { value: value(row), ..put(&row.to_string(), 1, "") }).collect()
+    };
+    write(&store, &rows(&[]), new_rows()).unwrap();
+    assert_fails(write(&store, &rows(&[43]), new_rows()), &["row 43"]);
+    assert_fails(write(&store, &rows(&[24, 30]), new_rows()), &["row 24"]);
+    write(&store, &rows(&[]), new_rows()).unwrap();
+    store.delete_row(&table(), b"43").unwrap();
+    assert_fails(write(&store, &rows(&[]), new_rows()), &["row 43", "--allow-hidden"]);
+}
+
+#[test]
+fn names_that_differ_in_case_may_share_a_folder() {
+    let fixture = Fixture::new();
+    fixture.write(&[put("a", 1, "")]);
+    let upper = "space:T".parse().unwrap();
+    // What a disk that ignores case would do.
+    std::os::unix::fs::symlink("t", fixture.place("store/tables/space/T").path()).unwrap();
+    let sink = fixture.store.sink(&upper, schema(&[], &[]), new_rows()).unwrap();
+    commit(&sink, &[put("b", 1, "")], &Provenance::default()).unwrap();
+    assert_eq!(fixture.store.describe(&upper).unwrap().bytes_kept, 0);
+    fixture.store.drop_table(&upper).and_then(|_| fixture.store.purge(&upper)).unwrap();
+    fixture.assert_holds(&[put("a", 1, "")]);
+    assert_eq!(walk(fixture.place("store/tables/space/t/f").path()).len(), 1);
 }
