@@ -6,6 +6,7 @@ use crate::Resources;
 const LARGEST_SORT_BUFFER: usize = 32 << 20;
 const SMALLEST_SORT_BUFFER: usize = 4 << 10;
 const SMALLEST_SPLIT: u64 = 256 << 10;
+const LONGEST_SPLIT: u64 = 256 << 20;
 /// A slot's batches and its writers' blocks.
 const SLOT_OVERHEAD: usize = 6 << 20;
 
@@ -33,6 +34,12 @@ impl Budget {
     pub fn split_size(&self, input_bytes: Option<u64>) -> u64 {
         let even = input_bytes.map_or(u64::MAX, |bytes| bytes / (4 * self.slots as u64));
         even.max(SMALLEST_SPLIT).min(self.reading as u64)
+    }
+
+    /// For a combiner, which starts anew with each split. None where the splits are long enough as they are.
+    pub fn long_split_size(&self, input_bytes: Option<u64>) -> Option<u64> {
+        let even = input_bytes? / (2 * self.slots as u64);
+        (even > self.reading as u64).then(|| even.div_ceil(even.div_ceil(LONGEST_SPLIT)))
     }
 
     /// How many ranges of keys a stage should have.

@@ -113,12 +113,16 @@ impl Execution<'_> {
         self.begin(stage, total);
         let Context { plan, budget, .. } = self.context;
         let size = plan.split_size.map_or(budget.split_size(total), |size| size.min(budget.reading as u64));
+        let wants_long = plan.plugin.description().combines && plan.split_size.is_none();
+        let long_size = budget.long_split_size(total).filter(|_| wants_long);
         let current = AtomicUsize::new(0);
         Running::new(self.context, sources, &[]).run(&|| {
             loop {
                 let number = current.load(Relaxed);
                 let Some((_, source)) = sources.get(number) else { return Ok(None) };
-                if let Some(split) = source.next_split(size)? {
+                let split =
+                    long_size.map_or_else(|| source.next_split(size), |long| source.next_long_split(long, size));
+                if let Some(split) = split? {
                     return Ok(Some(Kind::Transform { phase, source: number as u32, split }));
                 }
                 current.fetch_max(number + 1, Relaxed);

@@ -41,6 +41,11 @@ pub trait Source: Send + Sync {
     /// A table's splits come in key order, and no row lies in two.
     fn next_split(&self, bytes: u64) -> Result<Option<Split>>;
 
+    /// Like `next_split(held)`, but the split may have up to `bytes` if the source need not hold more than `held`.
+    fn next_long_split(&self, _bytes: u64, held: u64) -> Result<Option<Split>> {
+        self.next_split(held)
+    }
+
     fn open<'a>(&'a self, split: &'a Split) -> Result<Box<dyn Reader + 'a>>;
 
     /// Names a record for a message, as in `bill.txt line 7` or `ns1:orders row 1001`. It may read to find out.

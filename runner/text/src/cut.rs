@@ -110,6 +110,7 @@ impl Cutter for FileCutter {
             part: self.part,
             line,
             range: start..buffer.filled,
+            offset: None,
             layout: self.layout.clone(),
             encoding: (self.stream.encoding != UTF_8).then(|| self.stream.encoding.name().to_owned()),
             skipped: std::mem::take(&mut self.skipped),

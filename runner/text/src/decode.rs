@@ -46,17 +46,19 @@ impl Read for Counted {
 }
 
 /// Decompresses as the extension of `name` says. Each of these readers takes several members, and fails on half a one.
-pub(crate) fn decompressed(name: &str, bytes: Bytes) -> Result<Bytes> {
+/// Also says whether it does.
+pub(crate) fn decompressed(name: &str, bytes: Bytes) -> Result<(Bytes, bool)> {
     let extension = name.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase()).unwrap_or_default();
-    Ok(match extension.as_str() {
+    let reader: Bytes = match extension.as_str() {
         "gz" | "gzip" => Box::new(Decompressed(flate2::read::MultiGzDecoder::new(bytes))),
         "bz2" => Box::new(Decompressed(bzip2::read::MultiBzDecoder::new(bytes))),
         "zst" | "zstd" => Box::new(Decompressed(zstd::Decoder::new(bytes)?)),
         "7z" | "deflate" | "lz4" | "lzo" | "rar" | "snappy" | "tar" | "tgz" | "xz" | "zip" => {
             bail!("a .{extension} file must be unpacked first: only .gz, .bz2 and .zst are read as they are")
         }
-        _ => bytes,
-    })
+        _ => return Ok((bytes, false)),
+    };
+    Ok((reader, true))
 }
 
 /// Says that an error came up in decompressing, as the libraries' own messages do not.

@@ -77,6 +77,8 @@ pub(crate) struct Piece {
     /// The number of its first line.
     pub line: u64,
     pub range: Range<usize>,
+    /// Where its file has it, if it was left there. `range` then starts at 0.
+    pub offset: Option<u64>,
     pub layout: Arc<Layout>,
     /// What it was transcoded from, if not UTF-8.
     pub encoding: Option<String>,

@@ -1,13 +1,17 @@
 //! Turns a split's pieces into batches of records.
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail, ensure};
 use cells::limits::BATCH_TARGET_BYTES;
 use engine::{Form, PassedOver, Position, Reader, Records, Reject, TextBatch};
+use storage::Entry;
 
 use crate::dialect::{Field, Quoting, is_blank, shown};
 use crate::layout::{Kind, Piece};
 use crate::limits::{FIELDS, RECORD_BYTES, too_long};
-use crate::lines::{MARK, count_lines, without_line_end};
+use crate::lines::{MARK, count_lines, is_line_end, without_line_end};
+use crate::listing::changed;
 use crate::plain::{Plain, batch_size};
 use crate::rejects;
 
@@ -15,7 +19,11 @@ use crate::rejects;
 const REJECTS_A_BATCH: usize = 1000;
 
 pub(crate) struct Parser<'a> {
-    bytes: &'a [u8],
+    /// The split's own bytes.
+    held: &'a Arc<Vec<u8>>,
+    files: &'a [Entry],
+    /// Those of the current piece: the split's, or what was read from its file.
+    bytes: Arc<Vec<u8>>,
     later: std::vec::IntoIter<Piece>,
     piece: Option<Piece>,
     /// See [`crate::TextOptions::multiline`].
@@ -29,13 +37,29 @@ pub(crate) struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(bytes: &'a [u8], pieces: Vec<Piece>, multiline: bool) -> Self {
+    pub fn new(held: &'a Arc<Vec<u8>>, files: &'a [Entry], pieces: Vec<Piece>, multiline: bool) -> Self {
         let (later, starts, fields) = (pieces.into_iter(), Vec::new(), Vec::new());
-        Self { bytes, later, piece: None, multiline, at: 0, line: 0, starts, fields }
+        Self { held, files, bytes: Arc::default(), later, piece: None, multiline, at: 0, line: 0, starts, fields }
+    }
+
+    fn fetch(&mut self, piece: &Piece) -> Result<()> {
+        let Some(offset) = piece.offset else {
+            self.bytes = self.held.clone();
+            return Ok(());
+        };
+        let mut bytes = Arc::into_inner(std::mem::take(&mut self.bytes)).unwrap_or_default();
+        bytes.resize(piece.range.end, 0);
+        let entry = &self.files[piece.part as usize];
+        entry.place.open()?.read_at(offset, &mut bytes)?;
+        // The parser relies on this. Other changes to the file show once all of it is read.
+        ensure!(bytes.last().is_some_and(|&byte| is_line_end(byte)), changed(&entry.place));
+        self.bytes = Arc::new(bytes);
+        Ok(())
     }
 
     fn fill(&mut self, piece: &Piece, records: &mut Records, passed: &mut PassedOver) -> Result<()> {
-        let text = &self.bytes[..piece.range.end];
+        let bytes = self.bytes.clone();
+        let text = &bytes[..piece.range.end];
         let (first, first_line, most_rejects) = (self.at, self.line, passed.rejects.len() + REJECTS_A_BATCH);
         let plain = Plain::new(&piece.layout);
         let mut outcome = Ok(());
@@ -188,6 +212,7 @@ impl Reader for Parser<'_> {
             Some(piece) => piece,
             None => {
                 let Some(piece) = self.later.next() else { return Ok(false) };
+                self.fetch(&piece)?;
                 (self.at, self.line) = (piece.range.start, piece.line);
                 passed.skipped += piece.skipped;
                 piece

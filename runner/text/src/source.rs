@@ -1,10 +1,8 @@
 //! A location of text as a source of records.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
-use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, ensure};
@@ -28,10 +26,12 @@ use crate::summary::Summary;
 /// How many files one split may pack, as each takes memory however small it is.
 const PIECES_A_SPLIT: usize = 512;
 const SPLIT_BYTES: u64 = 64 << 20;
+/// The size of a piece that is left in its file, and read again when its turn comes.
+const LEFT_PIECE_BYTES: usize = 1 << 20;
 
 /// Where text comes from.
 pub enum Origin {
-    /// A file, a folder, a pattern or a named pipe.
+    /// A file, a folder or a pattern.
     Place(Place),
     Stream {
         name: String,
@@ -82,7 +82,7 @@ impl TextSource {
     /// Lists the files, and opens the first.
     pub fn new(origin: Origin, input: &Input, options: &TextOptions) -> Result<Self> {
         let encoding = options.encoding.as_deref().map(encoding).transpose()?;
-        let (name, location, listing, mut first) = match origin.with_pipe_opened()? {
+        let (name, location, listing, mut first) = match origin {
             Origin::Stream { name, reader } => {
                 (name.clone(), None, Listing::default(), Stream::open(name, reader, encoding)?)
             }
@@ -158,9 +158,13 @@ impl TextSource {
         Ok(Box::new(RejectsCutter::new(stream, run, &self.input, &self.options)))
     }
 
-    /// Cuts pieces into `buffer`, and gives them with their share of the source's size.
-    fn cut(&self, lane: &mut Lane, buffer: &mut Buffer, wanted: usize) -> Result<(Vec<Piece>, u64)> {
+    /// Cuts pieces into `buffer`, and gives them with their share of the source's size. Past the `wanted` bytes in
+    /// `buffer`, a split can grow to `longest` only by leaving pieces in their files.
+    fn cut(&self, lane: &mut Lane, buffer: &mut Buffer, wanted: usize, longest: u64) -> Result<(Vec<Piece>, u64)> {
         let (mut pieces, mut size) = (Vec::new(), 0);
+        // Reading twice is cheap only from the local disk.
+        let is_long =
+            longest > wanted as u64 && self.location.as_ref().is_some_and(|place| place.local_path().is_some());
         loop {
             let cutter = match &mut lane.cutter {
                 Some(cutter) => cutter,
@@ -169,7 +173,17 @@ impl TextSource {
                     None => break,
                 },
             };
-            let piece = cutter.cut(buffer, wanted.saturating_sub(buffer.filled).max(1))?;
+            let may_leave = |stream: &Stream| stream.offset().filter(|_| is_long && self.first_run.is_none());
+            let room = wanted.saturating_sub(buffer.filled).max(1);
+            let mut piece =
+                cutter.cut(buffer, may_leave(cutter.stream()).map_or(room, |_| room.min(LEFT_PIECE_BYTES)))?;
+            if let Some(piece) = &mut piece {
+                self.state().summary.add_piece(piece, &buffer.bytes);
+                if let Some(end) = may_leave(cutter.stream()).filter(|_| piece.range.len() >= LEFT_PIECE_BYTES / 2) {
+                    buffer.filled = piece.range.start;
+                    (piece.offset, piece.range) = (Some(end - piece.range.len() as u64), 0..piece.range.len());
+                }
+            }
             let progress = cutter.stream().progress().max(lane.counted);
             size += progress - std::mem::replace(&mut lane.counted, progress);
             if piece.is_none() || cutter.stream().is_done() {
@@ -180,22 +194,13 @@ impl TextSource {
             // A piece ends a little short of what was wanted.
             if buffer.filled > wanted / 2 && lane.cutter.is_some()
                 || buffer.filled >= wanted
+                || is_long && size >= longest
                 || pieces.len() >= PIECES_A_SPLIT
             {
                 break;
             }
         }
         Ok((pieces, size))
-    }
-}
-
-impl Origin {
-    fn with_pipe_opened(self) -> Result<Self> {
-        let Self::Place(place) = &self else { return Ok(self) };
-        let is_pipe = |path: &&Path| path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
-        let Some(pipe) = place.local_path().filter(is_pipe) else { return Ok(self) };
-        let reader = Box::new(File::open(pipe).with_context(|| format!("cannot open {place}"))?);
-        Ok(Self::Stream { name: place.to_string(), reader })
     }
 }
 
@@ -215,9 +220,13 @@ impl Source for TextSource {
     }
 
     fn next_split(&self, bytes: u64) -> Result<Option<Split>> {
-        let wanted = bytes.clamp(1, SPLIT_BYTES);
-        let Some((mut lane, mut buffer)) = self.take_lane(wanted) else { return Ok(None) };
-        let outcome = self.cut(&mut lane, &mut buffer, wanted as usize);
+        self.next_long_split(0, bytes)
+    }
+
+    fn next_long_split(&self, bytes: u64, held: u64) -> Result<Option<Split>> {
+        let wanted = held.clamp(1, SPLIT_BYTES);
+        let Some((mut lane, mut buffer)) = self.take_lane(wanted.max(bytes)) else { return Ok(None) };
+        let outcome = self.cut(&mut lane, &mut buffer, wanted as usize, bytes);
         buffer.bytes.truncate(buffer.filled);
         let bytes = Arc::new(buffer.bytes);
 
@@ -233,7 +242,6 @@ impl Source for TextSource {
             state.idle.insert(lane.unopened.end, lane);
         }
         state.buffers.push(bytes.clone());
-        state.summary.has_record = state.summary.has_record || pieces.iter().any(|piece| piece.has_record(&bytes));
         if self.first_run.is_some() {
             state.first_files.extend(pieces.iter().map(|piece| (piece.part, piece.file.clone())));
         }
@@ -242,7 +250,12 @@ impl Source for TextSource {
     }
 
     fn open<'a>(&'a self, split: &'a Split) -> Result<Box<dyn Reader + 'a>> {
-        Ok(Box::new(Parser::new(&split.bytes, Vec::deserialize(&split.spec)?, self.options.multiline)))
+        Ok(Box::new(Parser::new(
+            &split.bytes,
+            &self.listing.files,
+            Vec::deserialize(&split.spec)?,
+            self.options.multiline,
+        )))
     }
 
     fn locate(&self, position: Position) -> String {

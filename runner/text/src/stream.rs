@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use crc_fast::{CrcAlgorithm, Digest};
-use encoding_rs::Encoding;
+use encoding_rs::{Encoding, UTF_8};
 
 use crate::decode::{Bytes, Counted, decompressed, ensure_text, transcoded};
 use crate::limits::{RECORD_BYTES, too_long};
@@ -26,14 +26,17 @@ pub(crate) struct Stream {
     taken: usize,
     digest: Digest,
     stored_bytes: Arc<AtomicU64>,
+    /// The file holds the very bytes of the text.
+    is_as_stored: bool,
 }
 
 impl Stream {
     pub fn open(name: String, bytes: Bytes, named: Option<&'static Encoding>) -> Result<Self> {
         let stored_bytes = Arc::default();
-        let (reader, encoding) = decompressed(&name, Box::new(Counted(bytes, Arc::clone(&stored_bytes))))
-            .and_then(|bytes| transcoded(bytes, named))
-            .with_context(|| format!("cannot read {name}"))?;
+        let ((reader, encoding), is_compressed) =
+            decompressed(&name, Box::new(Counted(bytes, Arc::clone(&stored_bytes))))
+                .and_then(|(bytes, is_compressed)| Ok((transcoded(bytes, named)?, is_compressed)))
+                .with_context(|| format!("cannot read {name}"))?;
         let (reader, digest) = (Some(reader), Digest::new(CrcAlgorithm::Crc64Nvme));
         let mut stream = Self {
             name,
@@ -45,6 +48,7 @@ impl Stream {
             taken: 0,
             digest,
             stored_bytes,
+            is_as_stored: !is_compressed && encoding == UTF_8,
         };
         if named.is_none() {
             ensure_text(stream.peek(8)?).with_context(|| format!("cannot read {}", stream.name))?;
@@ -60,6 +64,11 @@ impl Stream {
     /// About how much of the file, as it is stored, has been taken.
     pub fn progress(&self) -> u64 {
         self.stored_bytes.load(Ordering::Relaxed).saturating_sub((self.ahead.len() - self.taken) as u64)
+    }
+
+    /// Where the file has what comes next, if it has that as it is. None near the end, where a line end may be added.
+    pub fn offset(&self) -> Option<u64> {
+        (self.is_as_stored && self.reader.is_some()).then(|| self.progress())
     }
 
     /// The checksum and the length of all that has been read.

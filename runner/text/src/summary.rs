@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use storage::Place;
 
 use crate::cut::Cutter;
+use crate::layout::Piece;
 
 /// How many different notes are shown.
 const NOTES: usize = 20;
@@ -28,6 +29,10 @@ struct Noted {
 }
 
 impl Summary {
+    pub fn add_piece(&mut self, piece: &Piece, bytes: &[u8]) {
+        self.has_record = self.has_record || piece.has_record(bytes);
+    }
+
     pub fn add_file(&mut self, part: u32, cutter: &dyn Cutter) {
         let stream = cutter.stream();
         let (checksum, length) = stream.digest();

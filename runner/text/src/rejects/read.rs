@@ -106,7 +106,7 @@ impl Cutter for RejectsCutter {
         let (file, part, line, range) = (self.file.clone(), self.part, self.line, start..buffer.filled);
         self.line += lines;
         self.foreign += skipped;
-        Ok(Some(Piece { file, part, line, range, layout, encoding: None, skipped, doubt: None }))
+        Ok(Some(Piece { file, part, line, range, offset: None, layout, encoding: None, skipped, doubt: None }))
     }
 
     fn stream(&self) -> &Stream {

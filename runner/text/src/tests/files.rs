@@ -1,4 +1,4 @@
-//! Folders, patterns, pipes and compressed files.
+//! Folders, patterns and compressed files.
 
 use std::fs;
 use std::io::{Read, Write};
@@ -129,4 +129,23 @@ fn threads_cut_files_side_by_side() {
     assert_eq!(outcome.rows(), (0..60).map(content).collect::<String>().lines().collect::<Vec<_>>());
     assert_eq!(Some(splits.iter().map(|split| split.size).sum()), source.size());
     assert!(source.locate(outcome.originals[41].position).ends_with("/02.gz line 2"));
+}
+
+#[test]
+fn long_splits_give_the_same_records_and_hold_little() {
+    let text: String = (0..60_000).map(|line| format!("{line:090}\r\n")).collect();
+    let (marked, packed) = (format!("\u{FEFF}{}", text.trim_end()), compressed("gz", &text.as_bytes()[..92 * 20_000]));
+    let folder =
+        folder(&[("in/a", marked.as_bytes()), ("in/b.gz", &packed), ("in/c", b"short"), ("in/d", text.as_bytes())]);
+    let open = || TextSource::new(at(&folder, "in"), &lines(), &TextOptions::default()).unwrap();
+    let (source, mut splits, mut outcome) = (open(), Vec::new(), Outcome::default());
+    while let Some(split) = source.next_long_split(4 << 20, 3 << 19).unwrap() {
+        assert!(split.bytes.len() <= 3 << 19);
+        splits.push(split);
+    }
+    assert!(splits.iter().any(|split| split.size >= 4 << 20));
+    splits.iter().for_each(|split| outcome.add(&source, split).unwrap());
+    let expected = super::drain(&open(), 1 << 20).unwrap();
+    assert!(outcome.rows() == expected.rows() && outcome.originals == expected.originals);
+    assert_eq!(source.fingerprint(), expected.fingerprint);
 }
