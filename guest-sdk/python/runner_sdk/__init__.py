@@ -10,7 +10,7 @@ from .job import Job
 from .output import Output, RowWriter
 from .pairs import Pairs
 from .plugin import Map, MapReduce, export
-from .records import Cell, Record, Row
+from .records import Cell, Record, Row, words
 
 __all__ = [
     "Cell",
@@ -34,4 +34,5 @@ __all__ = [
     "count",
     "export",
     "log",
+    "words",
 ]

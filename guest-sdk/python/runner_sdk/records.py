@@ -1,5 +1,6 @@
 """What `map` and `map_row` are given."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
@@ -19,6 +20,13 @@ def encoded(data: Data) -> bytes:
     if isinstance(data, bytes):
         return data
     raise TypeError(f"expected str or bytes, not {type(data).__name__}: use str(), or a function of runner_sdk.hbase")
+
+
+def words(text: Data) -> list[bytes]:
+    """The pieces of `text` between ASCII white space: space, tab, line feed, form feed and carriage return."""
+    data = encoded(text)
+    # `split` is faster, but also splits at a vertical tab.
+    return re.findall(rb"[^ \t\n\f\r]+", data) if b"\v" in data else data.split()
 
 
 class Origin(NamedTuple):

@@ -1,6 +1,7 @@
 //! Splitting text at white space, 64 bytes at a time.
 
-/// The pieces of `text` between ASCII white space: space, tab, line feed, vertical tab, form feed and carriage return.
+/// The pieces of `text` between ASCII white space: space, tab, line feed, form feed and carriage return. These are
+/// the ones of `str::split_ascii_whitespace`, and of the `StringTokenizer` in Hadoop's word count.
 #[inline]
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
     Words { text, next_block: 0, edges: 0, in_word: false }
@@ -66,6 +67,7 @@ fn spaces_in(bytes: &[u8; 16]) -> u64 {
         // SAFETY: the array has the 16 bytes that this reads, at any alignment.
         let bytes = unsafe { v128_load(bytes.as_ptr().cast()) };
         let controls = u8x16_le(u8x16_sub(bytes, u8x16_splat(b'\t')), u8x16_splat(b'\r' - b'\t'));
+        let controls = v128_andnot(controls, u8x16_eq(bytes, u8x16_splat(b'\x0b')));
         u8x16_bitmask(v128_or(controls, u8x16_eq(bytes, u8x16_splat(b' ')))).into()
     }
     #[cfg(not(target_feature = "simd128"))]
@@ -73,5 +75,5 @@ fn spaces_in(bytes: &[u8; 16]) -> u64 {
 }
 
 fn spaces_one_by_one(bytes: &[u8]) -> u64 {
-    bytes.iter().rev().fold(0, |spaces, byte| spaces << 1 | u64::from(matches!(byte, b' ' | b'\t'..=b'\r')))
+    bytes.iter().rev().fold(0, |spaces, byte| spaces << 1 | u64::from(byte.is_ascii_whitespace()))
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from runner_sdk import Description, Input, Lines, MapReduce, Output, Pairs, Record, export
+from runner_sdk import Description, Input, Lines, MapReduce, Output, Pairs, Record, export, words
 
 
 @export
@@ -10,8 +10,7 @@ class WordCount(MapReduce[int]):
     description = Description("word-count", Input.lines(), Lines(), about="Counts words, and lists them in byte order")
 
     def map(self, record: Record, out: Pairs[int]) -> None:
-        # Bytes split at ASCII white space alone.
-        for word in record.line.encode().split():
+        for word in words(record.line):
             out.emit(word, 1)
 
     def combine(self, earlier: int, later: int) -> int:

@@ -25,8 +25,7 @@ fn words_are_what_a_plain_split_gives() {
         [" ", "\t", "\x0b", "\r\n", "\x0c", "\x08", "\x0e", "a", "bc", "成\u{a0}", "a-long-word-of-many-bytes"];
     for _ in 0..5000 {
         let text: String = (0..random(50)).map(|_| pieces[random(pieces.len())]).collect();
-        let expected = text.split([' ', '\t', '\n', '\x0b', '\x0c', '\r']).filter(|word| !word.is_empty());
-        assert!(words(&text).eq(expected), "{text:?}");
+        assert!(words(&text).eq(text.split_ascii_whitespace()), "{text:?}");
     }
 }
 
