@@ -90,8 +90,8 @@ fn order_history_is_the_same_in_python() {
 fn word_count_counts_in_both_languages() {
     let (mut text, mut counts) = (String::new(), BTreeMap::<_, u64>::new());
     for number in 0..200_000usize {
-        let word = format!("{}{}", ["", "é\u{a0}", "a-word-of-many-bytes"][number % 3], number * number % 30_011);
-        text.extend([&word, [" ", "\t", "  ", "\x0b", "\x0c", " ", " ", "\n"][number * 7 % 61 % 8]]);
+        let word = format!("{}{}", ["", "é\u{a0}", "a-word-of\x0bmany-bytes"][number % 3], number * number % 30_011);
+        text.extend([&word, [" ", "\t", "  ", " \t", "\x0c", " ", " ", "\n"][number * 7 % 61 % 8]]);
         *counts.entry(word).or_default() += 1;
     }
     let expected: String = counts.iter().map(|(word, count)| format!("{word}\t{count}\n")).collect();
@@ -131,4 +131,20 @@ fn subscriber_totals_joins_and_sums_exactly() {
         "139\ttotal:owed\t1\t6000.00",
     ];
     assert_same_lines(&desk.shell("runner scan subscriber_totals --format cells").ok(), &expected.join("\n"));
+}
+
+#[test]
+fn a_huge_record_that_is_rejected_late_leaves_no_count_in_either_language() {
+    let desk = Desk::new();
+    desk.shell("runner new late --template word-count; runner new late-py --template word-count --language python")
+        .ok();
+    desk.edit("late/src/lib.rs", "out.emit(word, 1);", "out.emit(word, 1); if word == \"bad\" { reject!(\"late\") }");
+    let reject = "out.emit(word, 1)\n            if word == b'bad':\n                raise Reject('late')";
+    desk.edit("late-py/plugin.py", "out.emit(word, 1)", reject);
+    desk.edit("late-py/plugin.py", "Record, export", "Record, Reject, export");
+    desk.write("text", format!("a b\n{}bad\nb c\n", "a x ".repeat(100_000)));
+    for project in ["late", "late-py"] {
+        let job = format!("runner run $(runner build {project}) --input text --output -");
+        assert_eq!(desk.shell(&format!("{job} --max-rejects 1 --rejects {project}.bad")).ok(), "a\t1\nb\t2\nc\t1\n");
+    }
 }

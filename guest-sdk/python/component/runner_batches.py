@@ -1,5 +1,6 @@
 """Packs and unpacks the WIT's flat batches. Work for each field or cell is left to built-in functions."""
 
+import random
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, chain, islice, pairwise, repeat
 from operator import itemgetter
@@ -109,14 +110,28 @@ def pack_pairs(pairs: list[Pair]) -> batches.PairBatch:
     return batches.PairBatch(b"".join(parts), keys, [1] * len(pairs), orders if any(orders) else [], values)
 
 
+def valid(message: str) -> str:
+    """A lone surrogate, which JSON can bring in, cannot cross to the host."""
+    return message.encode(errors="backslashreplace").decode()
+
+
 class ComponentHost:
     def __init__(self, inputs: list[Input], job_timestamp: int) -> None:
         self._inputs = inputs
         self._job_timestamp = job_timestamp
         self._continues = False
+        self._first_random_state: object = random.getstate()
+
+    def _pull(self) -> batches.InputBatch | None:
+        batch = task.pull()
+        # Only after a pull does the host give each task other random numbers. A seed from `setup` stays.
+        if self._first_random_state and self._first_random_state == random.getstate():
+            random.seed()
+        self._first_random_state = None
+        return batch
 
     def pull_records(self) -> Iterable[Record] | Iterable[Row] | None:
-        if (batch := task.pull()) is None:
+        if (batch := self._pull()) is None:
             return None
         origin = Origin(self._inputs[batch.input], batch.source)
         if isinstance(batch.records, batches.Records_Text):
@@ -128,7 +143,7 @@ class ComponentHost:
         return rows
 
     def pull_groups(self) -> tuple[Groups, bool] | None:
-        if (batch := task.pull()) is None:
+        if (batch := self._pull()) is None:
             return None
         assert isinstance(batch.records, batches.Records_Groups)
         return unpack_groups(batch.records.value), batch.continues
@@ -142,14 +157,17 @@ class ComponentHost:
     def push_lines(self, lines: list[bytes], records: list[int]) -> None:
         task.push_lines(b"\n".join(lines) + b"\n", records[0], records[-1])
 
+    def mark_emitted(self, record: int) -> None:
+        task.push_pairs(batches.PairBatch(b"", [0], [0], [], []), [record])
+
     def reject(self, record: int, reason: str) -> None:
-        task.reject(record, reason)
+        task.reject(record, valid(reason))
 
     def count(self, name: str, amount: int) -> None:
-        task.count(name, amount)
+        task.count(valid(name), amount)
 
     def log(self, level: Level, message: str) -> None:
-        task.log(task.Level(level), message)
+        task.log(task.Level(level), valid(message))
 
     def read_side(self, name: str, offset: int, length: int) -> bytes | None:
         return task.read_side(name, offset, length)

@@ -83,12 +83,9 @@ def _gather(row: Row | None, piece: Row) -> Row:
 def _settle(task: Task, pending: Pending[Any], rejected: Reject | None) -> None:
     if rejected is None:
         pending.accept()
-    elif task.pushed_part:
-        raise Fail(f"a record was rejected after it had emitted too much to take back: {rejected}")
     else:
         pending.take_back()
         task.host.reject(task.record, str(rejected))
-    task.pushed_part = False
 
 
 def _finish(task: Task, hook: Callable[[Any], None], out: Output | Pairs[Any]) -> None:

@@ -1,5 +1,6 @@
 """The WIT's `task` interface in Python's terms. A component and a unit test each bring their own."""
 
+import operator
 from collections import Counter
 from collections.abc import Iterable
 from enum import IntEnum
@@ -55,6 +56,9 @@ class Host(Protocol):
 
     def push_lines(self, lines: list[bytes], records: list[int]) -> None: ...
 
+    def mark_emitted(self, record: int) -> None:
+        """Says that combined pairs will hold something of a record."""
+
     def reject(self, record: int, reason: str) -> None: ...
 
     def count(self, name: str, amount: int) -> None: ...
@@ -74,13 +78,11 @@ class Task:
         self.counters: Counter[str] = Counter()
         self.record = NO_RECORD
         """The current record's place in the batch that was pulled last."""
-        self.pushed_part = False
-        """Some of the current record's output is beyond taking back."""
 
 
 def count(name: str, amount: int = 1) -> None:
     """Adds to a counter of the job's report."""
-    Task.current.counters[name] += amount
+    Task.current.counters[name] += operator.index(amount)
 
 
 def log(level: Level, message: object) -> None:

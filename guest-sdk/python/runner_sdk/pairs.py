@@ -51,7 +51,9 @@ class CombinedPairs(Pairs[V]):
             size = 8 * len(data)
             self.pending.add((key, pickle.loads(data), size), len(key) + size + 2 * OBJECT_BYTES)
 
-    def _absorb(self, pairs: list[tuple[bytes, V, int]], _records: list[int]) -> None:
+    def _absorb(self, pairs: list[tuple[bytes, V, int]], records: list[int]) -> None:
+        # The last record may be unfinished, and be rejected yet.
+        self._host.mark_emitted(records[-1])
         totals, combine, size = self._totals, self._combine, self._size
         for key, value, value_size in pairs:
             if key in totals:

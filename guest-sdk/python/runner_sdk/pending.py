@@ -9,7 +9,7 @@ TARGET_BYTES = 1 << 20
 """The memory at which items are pushed, between two records."""
 
 HELD_BYTES = 8 << 20
-"""The memory at which they are pushed even in the middle of a record, which can then no longer be rejected."""
+"""The memory at which they are pushed even in the middle of a record. Its reject then costs a second run."""
 
 OBJECT_BYTES = 64
 """About what Python takes for a small object and a reference to it."""
@@ -30,7 +30,6 @@ class Pending(Generic[T]):
     def add(self, item: T, size: int) -> None:
         if self._current_size >= HELD_BYTES:
             self.accept()
-            self._task.pushed_part = True
         self._current.append(item)
         self._current_size += size
 

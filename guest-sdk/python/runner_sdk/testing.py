@@ -8,7 +8,7 @@ from itertools import groupby
 from .description import Input, parameter_text
 from .driver import Phase, run_task
 from .errors import Fail
-from .host import JOB_TIMESTAMP, Groups, Kind, Level, Pair, Run
+from .host import JOB_TIMESTAMP, NO_RECORD, Groups, Kind, Level, Pair, Run
 from .job import Job
 from .plugin import MapReduce, PluginClass, combines
 from .records import Cell, Data, Origin, Record, Row, encoded
@@ -106,14 +106,21 @@ class _TestHost:
         self.groups: Iterator[tuple[Groups, bool]] = iter(())
         self.pairs: list[Pair] = []
         self.outcome = Outcome()
+        self.emitted: int | None = None
+        """The last record of the batch that output has named."""
 
     def pull_records(self) -> Iterable[Record] | Iterable[Row] | None:
-        return next(self.records, None)
+        batch = next(self.records, None)
+        if not (batch and isinstance(batch[0], Row) and not batch[0].is_first_piece):
+            self.emitted = None
+        return batch
 
     def pull_groups(self) -> tuple[Groups, bool] | None:
+        self.emitted = None
         return next(self.groups, None)
 
     def push_runs(self, runs: list[Run], records: list[int]) -> None:
+        self.mark_emitted(records[-1])
         for key, (family, qualifiers), values, (timestamp, kind, ttl) in runs:
             stamp = ("" if timestamp == JOB_TIMESTAMP else f"@{timestamp}") + (f" ttl {ttl}" if ttl else "")
             for qualifier, value in zip(qualifiers, values, strict=True):
@@ -122,12 +129,21 @@ class _TestHost:
                 self.outcome.cells.append(f"{_readable(key)} {column}{stamp} {content}")
 
     def push_pairs(self, pairs: list[Pair], records: list[int]) -> None:
+        self.mark_emitted(records[-1])
         self.pairs += pairs
 
     def push_lines(self, lines: list[bytes], records: list[int]) -> None:
+        self.mark_emitted(records[-1])
         self.outcome.lines += map(_readable, lines)
 
+    def mark_emitted(self, record: int) -> None:
+        if record != NO_RECORD:
+            self.emitted = record
+
     def reject(self, record: int, reason: str) -> None:
+        # The real host would run the task again without it.
+        if record == self.emitted:
+            raise Fail(f"a rejected record had emitted too much for a unit test; try it in a sample: {reason}")
         self.outcome.rejects.append(reason)
 
     def count(self, name: str, amount: int) -> None:

@@ -3,7 +3,8 @@
 /// The size at which a batch is pushed, between two records.
 pub const TARGET_BYTES: usize = 256 << 10;
 
-/// The size at which a batch is pushed even in the middle of a record, which can then no longer be rejected.
+/// The size at which a batch is pushed even in the middle of a record. To reject that record then costs the host
+/// another run of the task.
 pub const HELD_BYTES: usize = 4 << 20;
 
 /// Names no record.

@@ -62,6 +62,16 @@ fn records_that_crash_can_be_rejected_and_leave_nothing() {
 }
 
 #[test]
+fn a_record_that_is_rejected_after_it_has_emitted_much_leaves_nothing() {
+    let workspace = Workspace::new();
+    workspace.write("in.txt", "a 1\nreject 100000\nz 1\n");
+    let job = ["run", &plugin("mapper"), "--param=mode=wide", "--input=in.txt", "--output=out", "--timestamp=1"];
+    workspace.runner(&job).fails(&["in.txt line 2", "told to reject a wide row"]);
+    workspace.runner(&[&job[..], &["--max-rejects=1", "--rejects=rejects"]].concat()).ok();
+    assert_eq!(workspace.cells("hfiles:out"), "a\ta:0\t1\t0\nz\ta:0\t1\t0\n");
+}
+
+#[test]
 fn an_endless_loop_times_out_after_its_log_is_shown() {
     let options = ["--plugin-timeout", "1", "--max-rejects", "5"];
     let words = ["about to loop", "no progress in 1 s", "--plugin-timeout"];

@@ -4,14 +4,14 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use crate::batches::NO_RECORD;
-use crate::{Error, Result, fail, host};
+use crate::{Error, Result, host};
 
 /// Holds what records emit until it is pushed to the host.
 pub(crate) trait Emitter {
     /// Keeps what the current record emitted.
     fn accept(&mut self);
 
-    /// Drops what the current record emitted.
+    /// Drops what the current record emitted. The host sees to any part that has been pushed.
     fn take_back(&mut self);
 
     fn push(&mut self);
@@ -27,7 +27,6 @@ struct State {
     record: Cell<u32>,
     /// The record goes on over several batches. The emitter then holds no other record's output.
     spans_batches: Cell<bool>,
-    pushed_part: Cell<bool>,
 }
 
 impl Progress {
@@ -38,7 +37,6 @@ impl Progress {
         }
         self.0.record.set(record);
         self.0.spans_batches.set(spans_batches);
-        self.0.pushed_part.set(false);
     }
 
     /// Runs a hook whose output belongs to no record.
@@ -57,11 +55,6 @@ impl Progress {
 
     pub fn moved_to_next_batch(&self) {
         self.0.record.set(0);
-    }
-
-    /// Notes that some of the record's output is beyond taking back.
-    pub fn pushed_part(&self) {
-        self.0.pushed_part.set(true);
     }
 
     /// Brings record numbers up to date for a push: a record that spans batches changes its place.
@@ -88,9 +81,6 @@ impl Progress {
     fn reject(&self, error: Error, emitter: &mut dyn Emitter) -> Result {
         if error.fails_job() {
             return Err(error);
-        }
-        if self.0.pushed_part.get() {
-            fail!("a record was rejected after it had emitted too much to take back: {}", error.message());
         }
         emitter.take_back();
         host::reject(self.record(), error.message());

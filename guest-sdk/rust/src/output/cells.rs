@@ -100,7 +100,6 @@ impl Cells {
     fn push_part(&mut self, progress: &Progress) {
         let key = self.batch.bytes[self.open_key.clone()].to_vec();
         self.push(progress);
-        progress.pushed_part();
         self.row(key, Window::default(), progress);
     }
 }

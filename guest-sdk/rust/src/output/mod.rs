@@ -29,7 +29,6 @@ impl Output<'_> {
         let PendingOutput { lines, progress, .. } = &mut *self.pending;
         if lines.text.len() >= HELD_BYTES {
             lines.push(progress);
-            progress.pushed_part();
         }
         let start = lines.text.len();
         Buffer::append(&mut lines.text, self.input, line);

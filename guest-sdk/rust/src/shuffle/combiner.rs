@@ -119,7 +119,7 @@ impl<P: MapReduce> Combiner<P> {
         self.staged.push(Staged { key, hash: key.hash(), value });
         if self.staged_heap + size_of_val(self.staged.as_slice()) >= HELD_BYTES {
             self.absorb(writer);
-            writer.progress.pushed_part();
+            writer.mark_emitted();
         }
     }
 

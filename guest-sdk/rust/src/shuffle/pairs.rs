@@ -74,7 +74,7 @@ pub(crate) struct PairWriter {
     records: Vec<u32>,
     /// The bytes and the pairs from before the current record.
     accepted: (usize, usize),
-    pub progress: Progress,
+    progress: Progress,
 }
 
 impl PairWriter {
@@ -87,7 +87,6 @@ impl PairWriter {
     pub fn emit(&mut self, key: &[u8], order: impl Bytes, value: &impl Value, input: Window) {
         if self.size() >= HELD_BYTES {
             self.push();
-            self.progress.pushed_part();
         }
         self.write(key, order, value, input, self.progress.record());
     }
@@ -97,6 +96,13 @@ impl PairWriter {
     pub fn emit_combined(&mut self, key: &[u8], value: &impl Value, input: Window) {
         self.write(key, [], value, input, NO_RECORD);
         self.accept();
+    }
+
+    /// Tells the host that combined pairs will hold something of the current record.
+    #[cold]
+    pub fn mark_emitted(&self) {
+        let key_without_values = PairBatch { key_lengths: vec![0], value_counts: vec![0], ..PairBatch::default() };
+        host::push_pairs(&key_without_values, &[self.progress.record()]);
     }
 
     #[inline(always)]

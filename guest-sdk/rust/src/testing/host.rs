@@ -18,6 +18,12 @@ pub struct Pair {
 pub struct Host {
     pub batches: VecDeque<InputBatch>,
     pub records_in_batch: usize,
+    /// Whether the batch's last record goes on in the next.
+    pub continues: bool,
+    /// The last record of the batch that output has named.
+    pub emitted: Option<u32>,
+    /// Why a record was rejected whose output had been pushed. The real host would run the task again without it.
+    pub late_reject: Option<String>,
     pub side_inputs: BTreeMap<String, Vec<u8>>,
     pub pairs: Vec<Pair>,
     pub outcome: Outcome,
@@ -27,12 +33,13 @@ thread_local! {
     pub static HOST: RefCell<Host> = RefCell::default();
 }
 
-/// Calls `act` with the host, once `records` are known to be in the last batch.
+/// Calls `act` with the host, once `records` are known to be in the last batch, then notes them as having emitted.
 fn about(records: &[u32], act: impl FnOnce(&mut Host)) {
     HOST.with_borrow_mut(|host| {
         let known = |&record: &u32| record == NO_RECORD || (record as usize) < host.records_in_batch;
         assert!(records.iter().all(known), "output names a record that is not in the last batch");
         act(host);
+        host.emitted = records.iter().copied().rfind(|&record| record != NO_RECORD).or(host.emitted);
     });
 }
 
@@ -48,6 +55,8 @@ fn optional<T: Copy>(list: &[T], place: usize, default: T) -> T {
 pub fn pull() -> Option<InputBatch> {
     HOST.with_borrow_mut(|host| {
         let batch = host.batches.pop_front();
+        let resumes = std::mem::replace(&mut host.continues, batch.as_ref().is_some_and(|batch| batch.continues));
+        host.emitted = host.emitted.filter(|&last| resumes && last as usize + 1 == host.records_in_batch).map(|_| 0);
         host.records_in_batch = batch.as_ref().map_or(0, |batch| match &batch.records {
             Records::Text(text) => text.lines.len(),
             Records::Rows(rows) => rows.key_lengths.len(),
@@ -106,7 +115,12 @@ pub fn push_lines(text: &[u8], first: u32, last: u32) {
 }
 
 pub fn reject(record: u32, reason: &str) {
-    about(&[record], |host| host.outcome.rejects.push(reason.to_owned()));
+    about(&[record], |host| {
+        if host.emitted == Some(record) {
+            host.late_reject = Some(reason.to_owned());
+        }
+        host.outcome.rejects.push(reason.to_owned());
+    });
 }
 
 pub fn count(name: &str, amount: i64) {

@@ -125,9 +125,14 @@ impl Test {
         if reduces {
             run(Phase::Reduce, input::groups(pairs, self.batch_size))?;
         }
-        let outcome = HOST.take().outcome;
+        let Host { outcome, late_reject, .. } = HOST.take();
         if let Some(reason) = outcome.rejects.get(map_rejects) {
             return Err(format!("reduce rejected a group: {reason}"));
+        }
+        if let Some(reason) = late_reject {
+            return Err(format!(
+                "a rejected record had emitted too much for a unit test; try it in a sample: {reason}"
+            ));
         }
         match output {
             OutputShape::Lines if !outcome.cells.is_empty() => Err("a plugin of lines emitted cells".to_owned()),

@@ -80,11 +80,11 @@ fn similar_names_and_rejects_never_mix_up_columns() {
 }
 
 #[test]
-fn a_huge_row_goes_out_in_pieces_and_then_cannot_be_rejected() {
+fn a_huge_row_goes_out_in_pieces() {
     let cells = Script::test().fields(["a", "at 1"]).fields(["b", "wide 50000"]).run().unwrap().cells;
     assert_eq!(cells.len(), 50_001);
     assert!(cells[1..].iter().zip(0..).all(|(cell, n)| cell.row == b"b" && cell.qualifier == n.to_string().as_bytes()));
-    assert!(Script::test().fields(["b", "wide 50000", "?"]).run().unwrap_err().contains("too much to take back"));
+    assert!(Script::test().fields(["b", "wide 50000", "?"]).run().unwrap_err().contains("too much for a unit test"));
     assert!(Script::test().fields(["b", "wide 10000", "?"]).run().unwrap().cells.is_empty());
 }
 

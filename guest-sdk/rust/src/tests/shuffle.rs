@@ -53,12 +53,12 @@ fn the_result_is_the_same_at_any_memory_and_batch_size_with_or_without_combining
 }
 
 #[test]
-fn a_huge_record_is_combined_as_it_goes_and_then_cannot_be_rejected() {
+fn a_huge_record_is_combined_as_it_goes() {
     let line = "a b ".repeat(120_000);
     for test in [Index::<true>::test, Index::<false>::test] {
         let lines = test().lines([line.trim_end()]).run().unwrap().lines;
         assert_eq!(lines, ["a", "b"].map(|word| format!("{word} {:?}", vec![1; 120_000])));
-        assert!(test().lines([format!("{line}reject")]).run().unwrap_err().contains("too much to take back"));
+        assert!(test().lines([format!("{line}reject")]).run().unwrap_err().contains("too much for a unit test"));
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! - `cells`: a line is a cell in the `cells` format. An empty timestamp is the job's. A sixth field is a time to live.
 //! - `wide`: the line `KEY N` gives one row with the columns `a:0` to `a:N-1` in scrambled order, each its own value.
+//!   The key `reject` is rejected after that.
 //! - `obey`: a line gives the row `LINE` with `a:line`, then misbehaves if [`obey`] knows its first word.
 
 use std::hint::black_box;
@@ -77,6 +78,9 @@ fn wide_row(line: &str, out: &mut Output) -> Result {
     for index in 0..count {
         let name = (index * PRIME % count).to_string();
         row.put("a", &name, &name);
+    }
+    if key == "reject" {
+        reject!("told to reject a wide row");
     }
     Ok(())
 }
