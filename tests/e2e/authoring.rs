@@ -32,7 +32,7 @@ impl Desk {
         fs::write(self.path(name), content).unwrap();
     }
 
-    fn edit(&self, name: &str, from: &str, to: &str) {
+    pub fn edit(&self, name: &str, from: &str, to: &str) {
         let text = fs::read_to_string(self.path(name)).unwrap();
         assert!(text.contains(from), "no {from:?} in {name}");
         self.write(name, text.replace(from, to));
@@ -103,7 +103,10 @@ fn mistakes_in_rust_are_shown_with_their_place() {
     );
     desk.shell("runner build mistaken").fails(&["mismatched types", "src/lib.rs:", "could not build"]);
     desk.edit("mistaken/src/lib.rs", "word.len() - 4", "word.len() as u64 % 4");
-    desk.shell("runner test mistaken").fails(&["divide by zero", "src/lib.rs:19", "input.txt line 2", "at quick"]);
+    let words = ["divide by zero", "src/lib.rs:19", "input.txt line 2", "at quick"];
+    assert!(!desk.shell("runner test mistaken").fails(&words).contains("println!"));
+    desk.edit("mistaken/src/lib.rs", "say!", "println!");
+    assert!(desk.shell("runner build mistaken 2>&1").ok().contains("print nothing in a plugin; `say!`"));
     desk.edit("mistaken/src/lib.rs", "export!(WordCount);", "");
     desk.shell("runner build mistaken").fails(&["export!"]);
     desk.shell("runner build").fails(&["no Cargo.toml or plugin.py", "runner new"]);
@@ -171,8 +174,8 @@ fn a_row_in_pieces_may_outgrow_the_plugins_memory() {
 }
 
 const CURIOUS_PLUGIN: &str = r#"
+import random
 from datetime import datetime
-
 import shouting
 from runner_sdk import Description, Fail, Input, Map, Parameter, Reject, SideInput, Table, count, export
 
@@ -204,6 +207,12 @@ class Curious(Map):
             shouting.shout(None)
         if record[0] == "open":
             open("/etc/passwd")
+        if record[0] == "import":
+            import wave
+        if record[0] == "surrogate":
+            raise Reject("\ud800")
+        if record[0].startswith("random"):
+            row.put("f", "random", str(random.random()))
 "#;
 
 #[test]
@@ -217,7 +226,8 @@ fn a_python_plugin_has_its_packages_prints_and_traceback_but_no_files() {
     desk.shell("python3 -m zipfile -c curious/shouting-1-py3-none-any.whl wheel/*").ok();
     desk.write("curious/requirements.txt", "./shouting-1-py3-none-any.whl\n");
     desk.write("curious/plugin.py", "import missing_module\n");
-    desk.shell("runner build curious").fails(&["plugin.py", "No module named 'missing_module'"]);
+    let message = desk.shell("runner build curious").fails(&["\"plugin.py\", line 1", "named 'missing_module'"]);
+    assert!(!message.contains("componentize") && !message.contains("runner_component"), "{message}");
 
     desk.write("curious/plugin.py", CURIOUS_PLUGIN);
     desk.write("curious/samples/basic/input.txt", "a,\"b,é\",,c\nreject,x\nd\n");
@@ -242,6 +252,13 @@ fn a_python_plugin_has_its_packages_prints_and_traceback_but_no_files() {
     assert!(!crash.contains("driver.py"), "{crash}");
     run("fail").fails(&["stopped as asked"]);
     run("open").fails(&["in.txt line 2", "FileNotFoundError"]);
+    run("import").fails(&["No module named 'wave'", "at the top of a file"]);
+    run("surrogate").fails(&[r"in.txt line 2: \ud800"]);
+
+    desk.shell("echo random1,b > 1.txt; echo random2,b > 2.txt").ok();
+    desk.shell("runner run curious/curious.wasm --input 1.txt --input 2.txt --output out --side suffix=1.txt").ok();
+    let numbers = "runner scan hfiles:out --column f:random --format cells | cut -f4 | sort -u | wc -l";
+    assert_eq!(desk.shell(numbers).ok(), "2\n", "two tasks drew the same number");
 }
 
 /// Writes each block that names a `file=`, and runs each command of the `console` blocks, which must print what follows

@@ -7,7 +7,6 @@ import encodings.ascii
 import encodings.latin_1
 import encodings.utf_8_sig  # noqa: F401
 import gc
-import importlib
 import io
 import linecache
 import os
@@ -20,19 +19,19 @@ from types import TracebackType
 
 import wit_world
 from componentize_py_types import Err
-from runner_batches import ComponentHost
+from runner_batches import ComponentHost, valid
 from runner_sdk import Fail, Input, Job, MapReduce, Parameter, Table
 from runner_sdk.driver import Phase, run_task
-from runner_sdk.plugin import combines, exported
+from runner_sdk.plugin import PluginClass, combines, exported
 from wit_world.imports import manifest, task
 
 MOUNT = re.compile(r"^/\d+/")
 """componentize-py shows each folder of the Python path under a number."""
 
-importlib.import_module("plugin")
-if len(exported) != 1:
-    raise TypeError(f"plugin.py must mark one class with @export, not {len(exported)}")
-PLUGIN = exported[0]
+AUTHORS_ERROR = "<author's error>"
+"""`runner build` shows what lies between two of these, without the tracebacks that componentize-py puts around it."""
+
+LATE_IMPORT = "a plugin has only the modules that were imported when it was built; import this one at the top of a file"
 
 
 def keep_sources() -> None:
@@ -50,7 +49,7 @@ def authors_traceback(error: BaseException) -> str:
     while frames and frames.tb_next and frames.tb_frame.f_globals.get("__name__", "").startswith("runner_"):
         frames = frames.tb_next
     text = "".join(traceback.format_exception(type(error), error, frames, limit=-20))
-    return re.sub(r'File "/\d+/', 'File "', text).rstrip()
+    return valid(re.sub(r'File "/\d+/', 'File "', text).rstrip())
 
 
 def describe_input(declared: Input) -> manifest.Input:
@@ -104,8 +103,10 @@ def run(phase: Phase, given: wit_world.Job) -> None:
     try:
         run_task(PLUGIN, phase, job, ComponentHost(PLUGIN.description.inputs, job.timestamp))
     except Fail as failure:
-        raise Err(str(failure)) from None
+        raise Err(valid(str(failure))) from None
     except BaseException as error:
+        if isinstance(error, ModuleNotFoundError) or (type(error) is LookupError and "encoding" in str(error)):
+            error.add_note(LATE_IMPORT)
         # A trap, as a panic is in Rust: the host then finds the record.
         task.explain_trap(authors_traceback(error))
         os.abort()
@@ -125,7 +126,14 @@ class WitWorld(wit_world.WitWorld):
         run("reduce", job)
 
 
-DESCRIPTION = describe()
+try:
+    __import__("plugin")
+    if len(exported) != 1:
+        raise TypeError(f"plugin.py must mark one class with @export, not {len(exported)}")
+    PLUGIN: PluginClass = exported[0]
+    DESCRIPTION: manifest.Description = describe()
+except Exception as mistake:
+    raise RuntimeError(f"{AUTHORS_ERROR}{authors_traceback(mistake)}{AUTHORS_ERROR}") from None
 keep_sources()
 # The host logs what is printed; unbuffered, so that a crash loses none of it.
 assert isinstance(sys.stdout, io.TextIOWrapper) and isinstance(sys.stderr, io.TextIOWrapper)

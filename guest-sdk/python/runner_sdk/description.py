@@ -2,7 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Literal, Self
+from typing import Literal, Self, get_args
+
+ParameterKind = Literal["text", "integer", "number", "boolean", "date"]
+
+
+def _check_names(names: Sequence[str]) -> None:
+    """A string is a sequence too, of its letters."""
+    if isinstance(names, str):
+        raise TypeError(f"expected a list of names, such as [{names!r}]")
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,7 @@ class Input:
     @classmethod
     def fields(cls, names: Sequence[str] = (), *, name: str = "input") -> Self:
         """Delimited text. With names, every record has exactly these fields, however the file was saved."""
+        _check_names(names)
         return cls("fields", name, tuple(names))
 
     @classmethod
@@ -47,6 +56,9 @@ class Table:
     new_rows: bool = False
     """Fails the job if a row is in the table already with other values."""
 
+    def __post_init__(self) -> None:
+        _check_names(self.families)
+
 
 @dataclass(frozen=True)
 class Lines:
@@ -58,13 +70,17 @@ class Parameter:
     """A value that users give with `--param NAME=VALUE`. It is required unless it is optional or has a default."""
 
     name: str
-    kind: Literal["text", "integer", "number", "boolean", "date"] | list[str]
+    kind: ParameterKind | list[str]
     """What `runner` checks it against before any work. A date is `yyyyMMdd`, and a list holds the choices."""
     about: str = ""
     _: KW_ONLY
     default: str | int | float | bool | None = None
     default_today: bool = False
     optional: bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.kind, str) and self.kind not in get_args(ParameterKind):
+            raise ValueError(f"{self.kind!r} is none of {get_args(ParameterKind)}, nor a list of choices")
 
     @property
     def default_text(self) -> str | None:

@@ -114,9 +114,9 @@ class SdkTest(unittest.TestCase):
         self.assertEqual(outcome.cells, ["1 f:0@0 ttl 9 = v", "1 g: DeleteFamily", "4 g: DeleteFamily"])
         self.assertEqual(outcome.rejects, ["as asked", "cells is 'x': invalid literal for int() with base 10: 'x'"])
 
-    def test_a_huge_row_goes_out_in_pieces_and_then_cannot_be_rejected(self) -> None:
+    def test_a_huge_row_goes_out_in_pieces(self) -> None:
         self.assertEqual(len(run(Wide, [["30000", "good"], ["1", "bad"]]).cells), 30_001)
-        with self.assertRaisesRegex(Fail, "too much to take back"):
+        with self.assertRaisesRegex(Fail, "too much for a unit test"):
             run(Wide, [["30000", "bad"]])
 
     def test_rows_are_gathered_or_passed_in_pieces(self) -> None:
@@ -145,6 +145,13 @@ class SdkTest(unittest.TestCase):
             self.assertEqual(outcome.lines, ["al 7", "al -3", "bo 1"])
             self.assertEqual(outcome.counters, {"games": 5})
             self.assertEqual(outcome.log, [(Level.INFO, "('cup', None, False)")])
+
+    def test_mistakes_are_raised_where_they_are_made(self) -> None:
+        self.assertRaisesRegex(TypeError, "a list of names", Table, "info")
+        self.assertRaisesRegex(TypeError, "a list of names", Input.fields, "user")
+        self.assertRaisesRegex(ValueError, "'integer'", Parameter, "places", "int")
+        run(Print, {})
+        self.assertRaises(TypeError, count, "money", 1.5)
 
     def test_encodings_are_those_of_hbase(self) -> None:
         self.assertEqual(hbase.INT.to_bytes(-2), b"\xff\xff\xff\xfe")

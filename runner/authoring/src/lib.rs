@@ -43,6 +43,6 @@ fn replace(path: &Path, content: &[u8]) -> Result<()> {
     fs::create_dir_all(folder)?;
     let mut file = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
     file.write_all(content)?;
-    file.persist(path)?;
+    file.persist(path).map_err(|failure| failure.error)?;
     Ok(())
 }

@@ -13,6 +13,8 @@ const TOOLCHAIN: &str = "python";
 const COMPONENTIZE_VERSION: &str = "0.25.1";
 /// The version of the interpreter that componentize-py puts into components.
 const PYTHON_VERSION: &str = "3.14";
+/// `runner_component.py` puts this on both sides of what went wrong in the project's own code.
+const AUTHORS_ERROR: &str = "<author's error>";
 
 pub fn build(folder: &Path, tools: &Tools) -> Result<Vec<u8>> {
     let mut command = componentize(tools)?;
@@ -30,8 +32,11 @@ pub fn build(folder: &Path, tools: &Tools) -> Result<Vec<u8>> {
     let empty_environment = scratch.path().join("venv");
     fs::create_dir_all(empty_environment.join("lib/python/site-packages"))?;
     command.env("VIRTUAL_ENV", empty_environment).env("RUST_BACKTRACE", "0");
-    let status = command.arg("--output").arg(&output).stdout(io::stderr()).status();
-    ensure!(status.context("cannot start componentize-py")?.success(), "cannot build {}", folder.display());
+    let outcome = command.arg("--output").arg(&output).stdout(io::stderr()).output();
+    let outcome = outcome.context("cannot start componentize-py")?;
+    let messages = String::from_utf8_lossy(&outcome.stderr);
+    eprint!("{}", messages.split(AUTHORS_ERROR).nth(1).map_or(messages.to_string(), |error| format!("{error}\n")));
+    ensure!(outcome.status.success(), "cannot build {}", folder.display());
     Ok(fs::read(output)?)
 }
 

@@ -11,6 +11,8 @@ use crate::Tools;
 
 const TARGET: &str = "wasm32-unknown-unknown";
 const TOOLCHAIN: &str = "guest-rust";
+/// A message of the standard library that is linked in only with its printing macros.
+const PRINTING: &[u8] = b"failed printing to ";
 
 pub fn build(folder: &Path, tools: &Tools) -> Result<Vec<u8>> {
     let output = cargo(folder, tools)?
@@ -27,6 +29,11 @@ pub fn build(folder: &Path, tools: &Tools) -> Result<Vec<u8>> {
         !bindings.resolve.worlds[bindings.world].exports.is_empty(),
         "the crate exports no plugin: add `export!(YourPlugin);` to it"
     );
+    if module.windows(PRINTING.len()).any(|bytes| bytes == PRINTING) {
+        eprintln!(
+            "warning: `println!`, `eprintln!` and `dbg!` print nothing in a plugin; `say!` writes to the job's log"
+        );
+    }
     let component = wit_component::ComponentEncoder::default().validate(true).module(&module)?.encode();
     component.context("cannot make a component of the crate")
 }
