@@ -161,3 +161,64 @@ impl Shared {
 pub fn too_large() -> String {
     format!("a batch is larger than the limit of {} MiB", BATCH_BYTES >> 20)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::Report;
+
+    /// The host's side of a turn of `length` bytes, in which a worker says that its first item has `claimed` bytes.
+    fn turn(claimed: u64, length: usize) -> Result<Shared> {
+        let (mut host, file) = Shared::create()?;
+        std::os::unix::fs::FileExt::write_all_at(&file, &claimed.to_ne_bytes(), 0)?;
+        host.start_reading(length).map(|()| host)
+    }
+
+    #[test]
+    fn items_of_any_length_cross_in_order_and_no_more_can_be_read() {
+        let (mut host, file) = Shared::create().unwrap();
+        let mut worker = Shared::open(&file).unwrap();
+        let lists = (0..130).map(|length| (0..length).collect::<Vec<u8>>());
+        lists.clone().for_each(|list| worker.write_list(&list).unwrap());
+        host.start_reading(worker.written()).unwrap();
+        let mut copy = Vec::<u8>::new();
+        for list in lists {
+            host.read_list(&mut copy).unwrap();
+            assert_eq!(copy, list);
+        }
+        assert_eq!(host.read_list(&mut copy).unwrap_err().to_string(), "a turn ends too soon");
+    }
+
+    #[test]
+    fn lengths_that_do_not_fit_are_refused() {
+        for (claimed, length, problem) in [
+            (0, SIZE + 1, "a turn is longer than the shared memory"),
+            (0, 7, "a turn ends too soon"),
+            (0, ALIGNMENT - 1, "a list is longer than its turn"),
+            (12, ALIGNMENT + 8, "a list is longer than its turn"),
+            (SIZE as u64, SIZE, "a list is longer than its turn"),
+            (u64::MAX - 3, SIZE, "a list is longer than its turn"),
+            (u64::MAX - 67, SIZE, "a list is longer than its turn"),
+            (6, SIZE, "a list ends within a number"),
+            (BATCH_BYTES as u64 + 4, SIZE, "a message is over 64 MiB"),
+        ] {
+            let read = turn(claimed, length).and_then(|mut host| host.read_list(&mut Vec::<u32>::new()));
+            assert_eq!(read.unwrap_err().to_string(), problem, "{claimed} bytes in a turn of {length}");
+        }
+    }
+
+    #[test]
+    fn a_head_that_is_huge_or_no_message_is_refused() {
+        for (claimed, problem) in [(HEAD_BYTES + 1, "a message is over 4 MiB"), (10, "a message cannot be read")] {
+            let read = turn(claimed as u64, SIZE).unwrap().read_head::<Report>();
+            assert_eq!(read.err().unwrap().to_string(), problem);
+        }
+    }
+
+    #[test]
+    fn the_memory_can_be_neither_overrun_nor_resized() {
+        let (mut host, file) = Shared::create().unwrap();
+        assert_eq!(host.write_list(&vec![0u8; SIZE - ALIGNMENT + 1]).unwrap_err().to_string(), too_large());
+        assert!(file.set_len(0).is_err() && file.set_len(2 * SIZE as u64).is_err());
+    }
+}

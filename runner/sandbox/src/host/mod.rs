@@ -23,8 +23,8 @@ use crate::Settings;
 use crate::protocol::{Order, Outcome, Report, Role};
 use crate::shared::memory_file;
 
-/// Python's interpreter is about a tenth of this.
-const COMPONENT_BYTES: usize = 256 << 20;
+/// Python's interpreter is about a sixth of this.
+const COMPONENT_BYTES: usize = 128 << 20;
 
 /// For compiling a plugin, and for loading its code. Neither runs any of it.
 const START_TIMEOUT: Duration = Duration::from_secs(600);
