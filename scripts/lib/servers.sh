@@ -1,12 +1,15 @@
 # shellcheck shell=bash
 # The servers that tests and benchmarks use, on loopback. They stop when the script ends. Follows setup.sh.
 
+# In the kernel's list, a port is hexadecimal and the state 0A is LISTEN.
+is_listening() { grep -qs ":$(printf %04X "$1") 0*:0000 0A " /proc/net/tcp /proc/net/tcp6; }
+
 # The first of some blocks of ports in which no other run has a server.
 free_ports() {
   local first port
   for first in $(seq 26100 100 27000); do
     for port in "$first" $((first + 10)) $((first + 20)) $((first + 30)); do
-      (: <"/dev/tcp/127.0.0.1/$port") 2>/dev/null && continue 2
+      is_listening "$port" && continue 2
     done
     echo "$first"
     return
