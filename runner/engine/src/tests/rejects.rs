@@ -9,6 +9,7 @@ enum Conduct {
     Emit,
     Reject,
     EmitThenReject,
+    RejectThenEmit,
     EmitThenCrash,
 }
 
@@ -20,6 +21,9 @@ fn behave(records: &[(Conduct, usize)], settings: &Settings) -> Result<Done, Str
     let plugin = Native(describe(OutputShape::Lines), |_, task: &mut dyn Task| {
         for_each_row(task, |task, place, number| {
             let conduct = records[number].0;
+            if conduct == Conduct::RejectThenEmit {
+                task.reject(place, "refused")?;
+            }
             if conduct != Conduct::Reject {
                 task.push_lines(format!("{number}\n").as_bytes(), place, place)?;
             }
@@ -35,7 +39,8 @@ fn behave(records: &[(Conduct, usize)], settings: &Settings) -> Result<Done, Str
 
 fn records() -> impl Strategy<Value = Vec<(Conduct, usize)>> {
     use Conduct::*;
-    let conduct = prop_oneof![12 => Just(Emit), 1 => Just(Reject), 1 => Just(EmitThenReject), 1 => Just(EmitThenCrash)];
+    let bad = prop::sample::select(&[Reject, EmitThenReject, RejectThenEmit, EmitThenCrash][..]);
+    let conduct = prop_oneof![3 => Just(Emit), 1 => bad];
     prop::collection::vec((conduct, prop_oneof![5 => Just(1), 1 => 2..40usize]), 0..100)
 }
 
@@ -81,4 +86,12 @@ fn a_crash_that_no_one_record_causes_rejects_none() {
 fn a_plugin_cannot_drop_input_by_returning_early() {
     let plugin = Native(describe(OutputShape::Lines), |_, task: &mut dyn Task| task.pull().map(drop));
     assert!(run_job(vec![1; 400], &plugin, &PLAIN).unwrap_err().contains("before it had pulled all"));
+}
+
+#[test]
+fn lines_must_name_records_of_the_batch() {
+    let plugin = Native(describe(OutputShape::Lines), |_, task: &mut dyn Task| {
+        for_each_row(task, |task, place, _| task.push_lines(b"line\n", place, 3))
+    });
+    assert!(run_job(vec![1; 3], &plugin, &PLAIN).unwrap_err().contains("record 3, which is not in the batch"));
 }

@@ -238,6 +238,9 @@ impl Task for Attempt<'_> {
         let Some(Target::Lines(sink)) = self.target() else { return Err(self.wrong_output("lines")) };
         let Some(&ending) = text.last() else { return Ok(()) };
         ensure!(ending == b'\n', "the plugin pushed a malformed batch of lines: the last has no line feed");
+        self.emitted(first)?;
+        self.emitted(last)?;
+        // A record between them that was rejected may have emitted nothing.
         let open = self.fates.iter_mut().take((last as usize).saturating_add(1)).skip(first as usize);
         open.filter(|fate| **fate == Fate::Open).for_each(|fate| *fate = Fate::Emitted);
         self.counts.rows += memchr::memchr_iter(b'\n', text).count() as u64;
