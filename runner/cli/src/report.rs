@@ -1,10 +1,10 @@
 //! What a job tells of itself: the closing summary, the preview of a dry run, and `--report`.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{BufReader, Read, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use engine::{Counts, Outcome};
 use indicatif::{DecimalBytes, HumanCount};
 use jobs::{Finished, Location, Preview};
@@ -38,7 +38,7 @@ fn details(Outcome { provenance, .. }: &Outcome, notes: &[String]) -> Vec<String
     let overwritten = provenance.counts.cells.overwritten;
     let overwritten =
         (overwritten > 0).then(|| format!("{} gave way to later ones", counted(overwritten, "duplicate cell")));
-    let parameters = provenance.parameters.iter().map(|(name, value)| format!("parameter {name}={value}"));
+    let parameters = provenance.parameters.iter().map(|(name, value)| format!("parameter {name}={value:.500}"));
     let counters = provenance.counts.counters.iter().map(|(name, count)| format!("counter {name}: {count}"));
     overwritten
         .into_iter()
@@ -99,8 +99,16 @@ pub struct ReportFile(File);
 
 impl ReportFile {
     pub fn open(path: &Path) -> Result<Self> {
-        let file = File::options().append(true).create(true).open(path);
-        Ok(Self(file.with_context(|| format!("cannot write the report {}", path.display()))?))
+        let open = || {
+            let file = File::options().append(true).create(true).open(path)?;
+            if file.metadata().is_ok_and(|found| found.is_file() && found.len() > 0) {
+                ensure!(is_report(path), "it exists, and is no earlier report: name another file");
+                // A job that is killed must not leave the report of one that succeeded.
+                file.set_len(0)?;
+            }
+            Ok(Self(file))
+        };
+        open().with_context(|| format!("cannot write the report {}", path.display()))
     }
 
     pub fn write(mut self, result: &Result<Finished>, output: &Location, seconds: f64) -> Result<()> {
@@ -109,11 +117,14 @@ impl ReportFile {
             Err(error) => json!({ "status": "failed", "error": format!("{error:#}") }),
         };
         (report["output"], report["seconds"]) = (output.to_string().into(), seconds.into());
-        if self.0.metadata()?.is_file() {
-            self.0.set_len(0)?;
-        }
         self.0.write_all(format!("{report:#}\n").as_bytes()).context("cannot write the report")
     }
+}
+
+fn is_report(path: &Path) -> bool {
+    const MOST_BYTES: u64 = 16 << 20;
+    let read = |file: File| serde_json::from_reader::<_, Value>(BufReader::new(file.take(MOST_BYTES))).ok();
+    File::open(path).ok().and_then(read).is_some_and(|json| json["status"].is_string() && json["seconds"].is_number())
 }
 
 fn describe(Finished { outcome, rejects, notes }: &Finished) -> Value {

@@ -43,6 +43,16 @@ fn the_report_has_the_counts_or_the_failure() {
 }
 
 #[test]
+fn neither_the_report_nor_the_rejects_overwrite_the_input() {
+    let (workspace, text) = (Workspace::new(), bills(1..=3, "1") + &bills(4..=4, "free"));
+    workspace.write("bill.txt", &text);
+    for option in ["--report", "--rejects"] {
+        run_bill(&workspace, &["--input", "bill.txt", "--max-rejects", "1", option, "bill.txt"]).fails(&["exists"]);
+        assert_eq!(workspace.read("bill.txt"), text);
+    }
+}
+
+#[test]
 fn a_failed_job_names_its_lines_and_changes_nothing() {
     let workspace = Workspace::new();
     workspace.write("first.txt", bills(1..=3, "1"));
