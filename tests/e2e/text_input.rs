@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::Write;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use crate::support::{DATE, Outcome, TIMESTAMP, Workspace, assert_same_lines, plugin};
 
@@ -73,6 +73,23 @@ fn standard_input_and_named_pipes_are_read() {
 }
 
 #[test]
+fn a_signal_ends_the_wait_for_a_silent_stream() {
+    let workspace = Workspace::new();
+    shell(&workspace, "mkfifo pipe");
+    for input in ["-", "pipe"] {
+        let mut command = bill_command(&workspace, input, &[]);
+        let mut job = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let (_held_open, id) = (job.stdin.take(), job.id());
+        // SIGTERM's bit, once the job has a handler for it.
+        let is_listening =
+            format!("[ $((0x$(sed -n 's/^SigCgt:.*\\(....\\)$/\\1/p' /proc/{id}/status) & 0x4000)) != 0 ]");
+        shell(&workspace, &format!("until {is_listening}; do sleep 0.05; done; sleep 0.2; kill {id}"));
+        let output = job.wait_with_output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stderr).contains("interrupted"), "{output:?}");
+    }
+}
+
+#[test]
 fn input_that_is_not_whole_writes_nothing() {
     let workspace = Workspace::new();
     workspace.write("header.csv", HEADER);
@@ -111,6 +128,46 @@ fn repaired_rejects_complete_the_first_run() {
     workspace.write("rejects", faults.iter().fold(rejects, repair));
     workspace.runner(&["run", &plugin("bill"), "--input", "rejects"]).ok();
     assert_same_lines(&workspace.cells("bill"), &run_bill(&workspace, "clean.txt", &[]).ok());
+}
+
+#[test]
+fn a_repair_cannot_spoil_its_first_run_and_may_take_two_rounds() {
+    let workspace = Workspace::new();
+    let import = |columns, input, more: &[&str]| {
+        workspace.runner(&[&["import", "--columns", columns, "--input", input, "--output", "table:t"], more].concat())
+    };
+    let columns = "HBASE_ROW_KEY,f:a,f:b";
+    workspace.write("in.csv", "k1,1,1\nk2,2\nk3,3\n");
+    import(columns, "in.csv", &["--replace", "--timestamp", "7", "--max-rejects", "2", "--rejects", "first"]).ok();
+    workspace.write("first", workspace.read("first").replace("k2,2", "k2,2,2"));
+    let mistakes: [(&str, &[&str], &str); 4] = [
+        (columns, &["--replace"], "leave out --replace"),
+        (columns, &["--replace-prefix", "k"], "leave out --replace"),
+        (columns, &["--input", "in.csv"], "on their own"),
+        ("HBASE_ROW_KEY,f:b,f:a", &[], "had columns=HBASE_ROW_KEY,f:a,f:b"),
+    ];
+    for (columns, more, advice) in mistakes {
+        let outcome = import(columns, "first", &[more, &["--max-rejects", "9"]].concat());
+        assert!(outcome.code == Some(2) && outcome.stderr.contains(advice), "{more:?}: {}", outcome.stderr);
+    }
+
+    import(columns, "first", &["--max-rejects", "1", "--rejects", "second"]).ok();
+    assert!(workspace.read("second").contains("in.csv\" line 3: "));
+    workspace.write("second", workspace.read("second").replace("k3,3", "k3,3,3"));
+    import(columns, "second", &[]).ok();
+    let row = |number| format!("k{number}\tf:a\t7\t{number}\nk{number}\tf:b\t7\t{number}\n");
+    assert_eq!(workspace.cells("t"), (1..=3).map(row).collect::<String>());
+}
+
+#[test]
+fn rejects_are_reduced_with_the_first_input() {
+    let workspace = Workspace::new();
+    workspace.write("in.txt", "a 2\na3\n");
+    let totals = plugin("reducer");
+    workspace.runner(&["run", &totals, "--input", "in.txt", "--max-rejects", "1", "--rejects", "bad"]).ok();
+    workspace.write("bad", workspace.read("bad").replace("a3", "a 3"));
+    let both = ["run", &totals, "--input", "in.txt", "--input", "bad", "--max-rejects", "1"];
+    assert_eq!(workspace.runner(&both).ok(), "a\t5\n");
 }
 
 #[test]

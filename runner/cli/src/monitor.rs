@@ -1,6 +1,8 @@
 //! Watches over a command: shows its progress on a terminal, passes on the plugin's log, and hears Ctrl-C.
 
 use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -9,6 +11,7 @@ use anyhow::{Result, ensure};
 use engine::{Lender, Level, Stage};
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
@@ -45,17 +48,29 @@ fn ensure_not_cancelled() -> Result<()> {
     Ok(())
 }
 
-/// Standard input. A wait for it ends when the work is cancelled.
-pub struct StandardInput;
+/// A stream that may stay silent. A wait for it ends when the work is cancelled.
+pub struct Interruptible<Stream>(pub Stream);
 
-impl io::Read for StandardInput {
+impl Interruptible<OwnedFd> {
+    /// Does not wait for a named pipe's writer: the first read does.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        Ok(Self(rustix::fs::open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?))
+    }
+}
+
+impl<Stream: AsFd> io::Read for Interruptible<Stream> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
-        let input = io::stdin();
-        while matches!(poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&PATIENCE)), Ok(0) | Err(Errno::INTR)) {
+        loop {
             ensure_not_cancelled().map_err(io::Error::other)?;
+            let outcome = match poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&PATIENCE)) {
+                Ok(0) => continue,
+                ready => ready.and_then(|_| rustix::io::read(&self.0, &mut *buffer)),
+            };
+            if !matches!(outcome, Err(Errno::INTR | Errno::AGAIN)) {
+                return Ok(outcome?);
+            }
         }
-        Ok(rustix::io::read(&input, buffer)?)
     }
 }
 

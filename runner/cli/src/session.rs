@@ -13,7 +13,7 @@ use sandbox::{Component, Settings};
 use storage::Place;
 use tables::Store;
 
-use crate::monitor::StandardInput;
+use crate::monitor::Interruptible;
 
 /// Unlike the program's path, this survives an upgrade while it runs.
 pub const OWN_PROGRAM: &str = "/proc/self/exe";
@@ -58,8 +58,9 @@ impl Session {
         Ok(Environment {
             store: store.map(|folder| Store::at(Place::local(&access.path(folder))).with_threads(self.threads())),
             scratch: access.path(scratch),
-            standard_input: || Box::new(StandardInput),
+            standard_input: || Box::new(Interruptible(io::stdin())),
             standard_output: || Box::new(StandardOutput),
+            open_pipe: |path| Ok(Box::new(Interruptible::open(path)?)),
             started: jiff::ZonedDateTime::now(),
             command_line: words.collect::<Vec<_>>().join(" "),
             access,

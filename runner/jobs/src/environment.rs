@@ -1,7 +1,7 @@
 //! What commands run in, and the locations of cells that they can reach from there.
 
-use std::io::{Read, Write};
-use std::path::PathBuf;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use cells::{Schema, Selection, TableName};
@@ -21,6 +21,8 @@ pub struct Environment {
     /// These two give what the location `-` stands for.
     pub standard_input: fn() -> Box<dyn Read + Send>,
     pub standard_output: fn() -> Box<dyn Write + Send>,
+    /// Opens a named pipe or a device. As with standard input, a wait for it must end when the job is cancelled.
+    pub open_pipe: fn(&Path) -> io::Result<Box<dyn Read + Send>>,
     /// When the command started, in the user's zone.
     pub started: ZonedDateTime,
     /// What to run again if a load into a cluster is cut short.

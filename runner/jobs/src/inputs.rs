@@ -1,6 +1,7 @@
 //! Gives each of a plugin's inputs its locations, and opens them.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use engine::{Description, InputShape, Source};
@@ -57,8 +58,8 @@ pub(crate) fn route(plugin: &Description, request: &Request) -> Result<Routes> {
 
 pub(crate) struct Inputs {
     pub sources: Vec<(u32, Box<dyn Source>)>,
-    /// Where the input is a rejects file: the job that wrote it.
-    pub first_run: Option<FirstRun>,
+    /// For each source that is a rejects file: the job that wrote it.
+    pub first_runs: Vec<Option<FirstRun>>,
 }
 
 pub(crate) fn open(
@@ -74,12 +75,13 @@ pub(crate) fn open(
         let origin = match (&input.shape, location) {
             (InputShape::Rows { versions }, _) => {
                 sources.push((*number, environment.read(location, &request.table, *versions)?.source));
+                first_runs.push(None);
                 continue;
             }
             (_, Location::Standard) => {
                 Origin::Stream { name: "standard input".to_owned(), reader: (environment.standard_input)() }
             }
-            (_, Location::Path(path)) => Origin::Place(environment.access.place(path)?),
+            (_, Location::Path(path)) => text_origin(path, environment)?,
             _ => {
                 return Err(usage!(
                     "{} reads text, and {location} holds cells; give it a file or a folder",
@@ -88,16 +90,18 @@ pub(crate) fn open(
             }
         };
         let source = TextSource::new(origin, input, &request.text)?;
-        first_runs.extend(source.first_run().cloned());
+        first_runs.push(source.first_run().cloned());
         sources.push((*number, Box::new(source)));
     }
-    first_runs.dedup();
-    if first_runs.len() > 1 {
-        return Err(usage!(
-            "these rejects come from jobs with different parameters or timestamps; run each on its own"
-        ));
-    }
-    Ok(Inputs { sources, first_run: first_runs.pop() })
+    Ok(Inputs { sources, first_runs })
+}
+
+fn text_origin(path: &str, environment: &Environment) -> Result<Origin> {
+    let place = environment.access.place(path)?;
+    let is_pipe = |path: &&Path| path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
+    let Some(pipe) = place.local_path().filter(is_pipe) else { return Ok(Origin::Place(place)) };
+    let reader = (environment.open_pipe)(pipe).with_context(|| format!("cannot open {place}"))?;
+    Ok(Origin::Stream { name: place.to_string(), reader })
 }
 
 pub(crate) fn read_side_inputs(

@@ -12,6 +12,7 @@ mod output;
 mod parameters;
 mod pending;
 mod print;
+mod repair;
 mod request;
 mod run;
 #[cfg(test)]

@@ -22,7 +22,10 @@ pub(crate) fn finish(
         Some(_) => anyhow::Ok(fingerprint()? == first.fingerprint),
         None => Ok(first.inputs == job.inputs),
     };
-    if (&first.job, &first.plugin_hash) != (&job.job, &job.plugin_hash) || !has_same_input()? {
+    // Its columns are to an import what its code is to a plugin.
+    let is_same_program = (&first.job, &first.plugin_hash) == (&job.job, &job.plugin_hash)
+        && (job.plugin_hash.is_some() || first.parameters == job.parameters);
+    if !is_same_program || !has_same_input()? {
         return Err(cluster.refusal(&table, &pending));
     }
     lender.begin(Stage::Commit, None);

@@ -4,14 +4,14 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, ensure};
 use cells::Schema;
-use engine::{CopyRows, Description, Job, Lender, Outcome, Plan, Provenance, Reject, Resources, Source, Target};
+use engine::{CopyRows, Job, Lender, Outcome, Plan, Provenance, Reject, Resources, Source, Target};
 use storage::Place;
 use text::{FirstRun, RejectsFile};
 
 use crate::inputs::{self, Inputs};
 use crate::output::Output;
 use crate::{
-    Environment, Location, Preview, Program, Request, Shares, TableOptions, dry_run, parameters, pending, usage,
+    Environment, Location, Preview, Program, Request, Shares, TableOptions, dry_run, parameters, pending, repair,
 };
 
 /// A job whose request is checked and whose inputs are open.
@@ -46,15 +46,14 @@ impl<'a> PreparedJob<'a> {
             "the scratch folder {} does not exist; create it, or name another with --scratch",
             scratch.display()
         );
-        let Inputs { sources, first_run } = inputs::open(&routes, plugin, request, environment)?;
+        let Inputs { sources, first_runs } = inputs::open(&routes, plugin, request, environment)?;
 
         let (mut given, mut timestamp, mut notes) = (request.parameters.clone(), request.timestamp, Vec::new());
-        if let Some(first) = first_run {
-            check_repeats(&first, plugin, request)?;
+        if let Some(first) = repair::first_run(&first_runs, &routes, plugin, request, &output)? {
             notes.push(
                 "the input holds an earlier job's rejects, so that job's parameters and timestamp apply".to_owned(),
             );
-            (given, timestamp) = (first.parameters, Some(first.timestamp));
+            (given, timestamp) = (first.parameters.clone(), Some(first.timestamp));
         }
         let job = Job {
             parameters: parameters::resolve(plugin, given, environment.started.date())?,
@@ -186,24 +185,6 @@ impl<'a> PreparedJob<'a> {
             if let Target::Cells(sink) = target { self.request.out.overruled_by(sink.schema()) } else { None };
         self.notes.iter().cloned().chain(of_sources).chain(of_output).collect()
     }
-}
-
-/// Repaired records must get the keys that they would have had.
-fn check_repeats(first: &FirstRun, plugin: &Description, request: &Request) -> Result<()> {
-    if first.job != plugin.name {
-        return Err(usage!(
-            "the input holds the rejects of {}, so give it to that and not to {}",
-            first.job,
-            plugin.name
-        ));
-    }
-    let changed = request.parameters.iter().find(|&(name, value)| first.parameters.get(name) != Some(value));
-    let option = match changed {
-        Some((name, _)) => format!("--param {name}"),
-        None if request.timestamp.is_some_and(|timestamp| timestamp != first.timestamp) => "--timestamp".to_owned(),
-        None => return Ok(()),
-    };
-    Err(usage!("rejects run under the parameters and timestamp of the job that wrote them: leave out {option}"))
 }
 
 /// The plugin that copies the selected families of `source`, and the schema on which a new target is modelled.

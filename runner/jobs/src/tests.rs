@@ -29,6 +29,7 @@ fn environment(folder: &Path) -> Environment {
         scratch: folder.to_owned(),
         standard_input: || Box::new(std::io::empty()),
         standard_output: || Box::new(std::io::sink()),
+        open_pipe: |path| Ok(Box::new(fs::File::open(path)?)),
         started: jiff::ZonedDateTime::now(),
         command_line: String::new(),
     }

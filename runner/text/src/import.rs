@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use anyhow::{Context, Result, bail, ensure};
 use cells::limits::{CELL_BYTES, KEY_BYTES};
 use cells::{Batch, Escaped, Family, Kind, LATEST};
-use engine::{Description, InputShape, Job, OutputShape, Phase, Plugin, TableOutput, Task};
+use engine::{
+    Description, InputShape, Job, OutputShape, Parameter, ParameterDefault, ParameterType, Phase, Plugin, TableOutput,
+    Task,
+};
 
 /// Names a column that is read and not stored.
 pub(crate) const SKIP: &str = "-";
@@ -21,6 +24,7 @@ pub enum ImportMode {
 
 pub struct Import {
     description: Description,
+    settings: BTreeMap<String, String>,
     mode: ImportMode,
     /// How many columns there are, and how many of them a line must have.
     width: usize,
@@ -80,8 +84,23 @@ impl Import {
             ImportMode::ImportTsv { .. } => ("importtsv", Vec::new()),
         };
         let output = TableOutput { families: families.into_iter().collect(), ..TableOutput::default() };
-        let description = Description::simple(job, InputShape::Fields(fields), OutputShape::Cells(output));
-        Ok(Self { description, mode, width: names.len(), least, key, timestamp, ttl, stored, dictionary })
+        let mut description = Description::simple(job, InputShape::Fields(fields), OutputShape::Cells(output));
+        let mut settings = BTreeMap::from([("columns".to_owned(), names.join(","))]);
+        if let ImportMode::ImportTsv { skip_empty } = mode {
+            settings.insert("skip.empty.columns".to_owned(), skip_empty.to_string());
+        }
+        description.parameters.extend(settings.iter().map(|(name, value)| Parameter {
+            name: name.clone(),
+            about: String::new(),
+            kind: ParameterType::Text,
+            default: ParameterDefault::Value(value.clone()),
+        }));
+        Ok(Self { description, settings, mode, width: names.len(), least, key, timestamp, ttl, stored, dictionary })
+    }
+
+    /// What it was made with. As a job's parameters, these reach its history, its report and its rejects.
+    pub fn parameters(&self) -> BTreeMap<String, String> {
+        self.settings.clone()
     }
 
     /// The families that it writes.
@@ -96,7 +115,7 @@ impl Import {
     fn map(&self, text: &[u8], bounds: &[u32], cells: &mut Batch) -> Result<()> {
         let field = |column: usize| &text[bounds[column] as usize..bounds[column + 1] as usize - 1];
         let count = bounds.len() - 1;
-        ensure!(count > 1, "it has no separator");
+        ensure!(count > 1, "it has no separator, which is a tab unless -Dimporttsv.separator names another");
         ensure!(count <= self.width, "it has {count} fields, but there are only {} columns", self.width);
         ensure!(count >= self.least, "it has {count} fields, but column {} is needed", self.least);
         let key = field(self.key);

@@ -1,6 +1,5 @@
 use anyhow::Result;
 use jobs::{Location, Program, Request, Shares, usage};
-use sha2::{Digest, Sha256};
 use text::ImportMode;
 
 use crate::options::{JobOptions, TextIn};
@@ -46,9 +45,8 @@ pub(super) fn import(
     job: JobOptions,
     session: &Session,
 ) -> Result<()> {
-    // The columns are to an import what its code is to a plugin.
-    let hash: String = Sha256::digest(format!("{mode:?} {columns}")).iter().map(|byte| format!("{byte:02x}")).collect();
     let plugin = text::Import::new(columns, mode).map_err(|error| usage!("{error:#}"))?;
     let shares = Shares::without_workers(session.threads(), job.memory)?;
-    job.run(request, Program { plugin: &plugin, hash: Some(&hash) }, shares, &session.environment()?)
+    let request = Request { parameters: plugin.parameters(), ..request };
+    job.run(request, Program { plugin: &plugin, hash: None }, shares, &session.environment()?)
 }

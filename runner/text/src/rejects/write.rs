@@ -15,7 +15,7 @@ use crate::lines::first_line;
 
 const ADVICE: &str = "\
 # Repair the records below, then give this file as the input of the same job: it runs under the parameters above.
-# Leave the lines that start with a single # as they are.";
+# Leave the lines that start with a single # as they are. Repair a row, of which only the key is here, in its table.";
 
 /// A new file that only its owner can read. Dropping it removes it, unless it was kept.
 pub struct RejectsFile {
