@@ -5,10 +5,11 @@ mod sample;
 
 use std::path::{Path, PathBuf};
 
-use cells::{Bloom, Compression, Cursor, Encoding, Escaped, Family, Kind};
+use cells::{Bloom, Compression, Cursor, Encoding, Escaped, Family, Kind, Schema, Selection};
 use fastrand::Rng;
 use hfile::{Options, Reader, Writer};
 use storage::Place;
+use tables::{FileSet, StoreFile};
 
 use self::sample::{FAMILY, Sample, assert_holds, families, samples, tiny_blocks, write};
 use crate::support::{Workspace, assert_same_lines, unique};
@@ -101,6 +102,30 @@ fn we_read_and_seek_in_all_that_hbase_writes() {
         let mut scanner = open(&workspace.path("files").join(refused(tag))).scanner();
         let error = (0..samples.len()).find_map(|_| scanner.advance().err()).unwrap();
         assert!(error.to_string().contains(words), "{error}");
+    }
+}
+
+#[test]
+fn a_bulk_load_hides_only_the_earlier_writes_of_a_flushed_file() {
+    let workspace = Workspace::new();
+    let rows = |value: &str| -> Vec<Sample> {
+        (b'a'..=b'f').map(|row| Sample { row: vec![row], value: value.into(), ..Sample::default() }).collect()
+    };
+    // Its cells have the sequence ids 0, 1, 8, 27, 64 and 125, and the file has 42.
+    let flushed = "NONE,NONE,ROW,CRC32C,1000,mvcc";
+    formats(&workspace, "write", &rows("flushed"), &[flushed.to_owned()]);
+    let family = Family::new(FAMILY).unwrap();
+    workspace.write("files/loaded", write(&family, tiny_blocks(), &rows("loaded")));
+    let file = |name: &str, sequence| {
+        let place = Place::local(&workspace.path("files").join(name));
+        StoreFile { sequence, ..StoreFile::at(place, FAMILY, b"a", b"f", 0) }
+    };
+    let files = vec![file(flushed, None), file("loaded", Some(10))];
+    let table = FileSet::new("t", Schema::new(vec![family], Vec::new()).unwrap(), files, 0);
+    let mut cells = table.cursor(&Selection::default());
+    for value in ["loaded", "loaded", "loaded", "flushed", "flushed", "flushed"] {
+        assert!(cells.advance().unwrap());
+        assert_eq!(cells.cell().value, value.as_bytes());
     }
 }
 
