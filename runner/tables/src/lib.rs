@@ -14,5 +14,8 @@ pub use store::*;
 /// Fails once the work is cancelled. Long loops call it now and then.
 pub type CheckIn<'a> = &'a dyn Fn() -> anyhow::Result<()>;
 
+/// Starts the names of the folders that readers lock, in the folder of a stored table.
+const PIN_PREFIX: &str = ".version-";
+
 /// How many cells a long loop handles between two check-ins.
 const CELLS_PER_CHECK_IN: u64 = 1 << 14;

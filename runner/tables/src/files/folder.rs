@@ -8,7 +8,7 @@ use engine::{CellSink, CellWriter, OutputFile, Provenance};
 use storage::{Entry, Place, StagedFolder};
 
 use super::{FileSet, Output, StoreFile};
-use crate::CheckIn;
+use crate::{CheckIn, PIN_PREFIX};
 
 /// An HFile that has been opened once.
 #[derive(Clone)]
@@ -60,6 +60,9 @@ fn list_families(folder: &Place) -> Result<Vec<ListedFile>> {
         match &*place.name() {
             "_temporary" => {
                 bail!("{folder} is unfinished: it holds _temporary, so the job that writes it has not ended")
+            }
+            name if name.starts_with(PIN_PREFIX) => {
+                bail!("{folder} belongs to a store, and also holds replaced and undone cells: name its table instead")
             }
             "_logs" | "recovered.edits" => {}
             name if name.starts_with('.') => {}

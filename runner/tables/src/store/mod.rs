@@ -34,7 +34,7 @@ use self::editor::Editor;
 use self::lock::Lock;
 pub use self::sink::{Replace, TableSink, WriteOptions};
 use self::version::Version;
-use crate::{CheckIn, FileSet, Keep, list_hfiles, read_hfiles, rewrite};
+use crate::{CheckIn, FileSet, Keep, PIN_PREFIX, list_hfiles, read_hfiles, rewrite};
 
 /// For what takes a moment, unless it has to wait for a commit.
 const UNCANCELLABLE: CheckIn = &|| Ok(());
@@ -253,7 +253,7 @@ impl Store {
     }
 
     fn pin_folder(&self, name: &TableName, version: i64) -> Place {
-        self.table_folder(name).join(format!(".version-{version}"))
+        self.table_folder(name).join(format!("{PIN_PREFIX}{version}"))
     }
 
     fn file_set(&self, name: &TableName, schema: Schema, files: &[version::TableFile], now: i64) -> FileSet {

@@ -252,6 +252,13 @@ fn a_load_tells_of_the_cells_that_its_folder_hides_and_keeps_the_markers() {
 }
 
 #[test]
+fn a_tables_folder_does_not_pass_for_the_table() {
+    let fixture = Fixture::new();
+    fixture.write(&[put("a", 1, "")]);
+    assert_fails(crate::list_hfiles(&fixture.store.describe(&table()).unwrap().folder), &["belongs to a store"]);
+}
+
+#[test]
 fn checks_on_several_threads_see_every_row_and_name_the_first() {
     let fixture = Fixture::new();
     fixture.store.create(&table(), schema(&[("COMPRESSION", "NONE")], &[])).unwrap();
