@@ -57,7 +57,9 @@ impl Access {
         let Some(Url { scheme, authority, path }) = Url::parse(location) else {
             return Ok(Place::local(&self.path(location)));
         };
-        ensure!(!authority.contains('@'), "a {scheme}:// URL takes no user or key: set them in the environment");
+        // A secret key may hold a slash, which ends the authority before its `@`.
+        let has_key = authority.contains('@') || scheme.starts_with("s3") && authority.contains(':');
+        ensure!(!has_key, "a {scheme}:// URL takes no user or key: set them, and any endpoint, in the environment");
         match scheme.as_str() {
             "file" => {
                 ensure!(matches!(authority, "" | "localhost"), "{location} names a host: write file:///PATH");

@@ -21,6 +21,8 @@ impl Bucket {
     pub(crate) fn connect(access: &Access, address: &str, name: &str, path: &Path) -> Result<Self> {
         let endpoint = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
         let endpoint = endpoint.iter().find_map(|name| access.variable(name));
+        // Messages show the endpoint.
+        ensure!(endpoint.is_none_or(|url| !url.contains('@')), "an S3 endpoint takes no user or key: {NO_KEYS}");
         let connect = || {
             let builder = builder(access, endpoint)?.with_bucket_name(name);
             first_contact(builder.clone(), path).map_err(|error| match access.variable("AWS_ACCESS_KEY_ID") {

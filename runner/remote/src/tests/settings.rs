@@ -28,6 +28,7 @@ fn bad_locations_are_refused_before_any_request() {
         ("s3:///a", "names no bucket"),
         ("s3://bucket/a//b", "doubled slash"),
         ("s3a://key:secret@bucket/a", "takes no user or key"),
+        ("s3a://key:sec/ret@bucket/a", "takes no user or key"),
         ("hdfs:///a", "set HADOOP_CONF_DIR"),
     ] {
         assert_fails(access(&no_keys).place(location), words);
@@ -45,6 +46,7 @@ fn bad_aws_variables_are_named() {
     fails(&[&closed, &[("AWS_PROFILE", "night")]], "AWS_PROFILE is not supported");
     fails(&[&closed, &[("AWS_EC2_METADATA_DISABLED", "true")]], "there are no credentials");
     fails(&[&closed, &keys, &[("AWS_ENDPOINT_URL", "127.0.0.1:1")]], "must start with https://");
+    fails(&[&closed, &keys, &[("AWS_ENDPOINT_URL", "http://key:secret@127.0.0.1:1")]], "takes no user or key");
     fails(&[&closed, &keys, &[("AWS_ACCESS_KEY_ID", "key\r")]], "AWS_ACCESS_KEY_ID holds a line break");
 }
 
