@@ -139,7 +139,12 @@ impl Cluster {
         let column = columns("info", &["regioninfo", "server"]);
         let scan = Scan { column, start_row, stop_row: first, reversed: true, ..Scan::default() };
         let (block, _) = self.on_meta(|meta| self.scan_once(meta, scan, 1))?;
-        match Region::parse(&cell_block::parse_all(&block)?)? {
+        let region = match Region::parse(&cell_block::parse_all(&block)?)? {
+            // A split region stays listed for minutes, and hides one that its first daughter was merged into.
+            None => self.list_regions(table)?.into_iter().rfind(|region| region.rows.contains(row)),
+            nearest => nearest,
+        };
+        match region {
             Some(region) if region.rows.contains(row) && !region.server.is_empty() => Ok(region),
             _ => self.enabled_since(table).and(Err(unsettled(&self.url(table)))),
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use super::proxy::{Fault, Proxy};
+use super::proxy::{DENIED, Fault, Proxy};
 use super::{create, emit, rows, step, url};
 use crate::support::{Workspace, assert_same_lines};
 
@@ -56,6 +56,22 @@ fn regions_may_merge_under_a_scan() {
     });
     assert_same_lines(&workspace.cells(&proxy.url(&table)), &cells);
     assert_eq!(step(&["regions", &table]), "\n");
+}
+
+#[test]
+fn a_split_region_does_not_hide_the_one_that_its_daughters_were_merged_into() {
+    let (workspace, table, cells) = (Workspace::new(), create(&["a", "b", "@r00003"]), rows(0..9, 1));
+    step(&["split", &table, "r00006"]);
+    step(&["merge", &table]);
+    emit(&workspace, &cells, &url(&table), &[]).ok();
+    // Waiting for HBase to forget the split region would take many look-ups, or fail.
+    let lookups = AtomicUsize::new(0);
+    let proxy =
+        Proxy::start(move |call| match call.mentions("r00004,:") && lookups.fetch_add(1, Ordering::Relaxed) > 0 {
+            true => Fault::Throw(DENIED, "asked twice"),
+            false => Fault::None,
+        });
+    assert_eq!(workspace.runner(&["get", &proxy.url(&table), "r00004", "--format", "cells"]).ok(), rows(4..5, 1));
 }
 
 #[test]
