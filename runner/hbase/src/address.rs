@@ -37,11 +37,6 @@ pub(crate) enum Role {
 }
 
 impl Address {
-    /// Whether a location is meant for a live cluster, be it well written or not.
-    pub fn recognises(location: &str) -> bool {
-        location.starts_with("hbase:/") || location.starts_with("hbase+zk:")
-    }
-
     /// Reads `hbase://HOST:PORT`, `hbase+zk://QUORUM/PARENT` or `hbase:///`.
     pub fn parse(url: &str) -> Result<Self> {
         let forms = "write hbase://HOST:PORT, hbase+zk://QUORUM/PARENT or hbase:///";
@@ -201,7 +196,7 @@ mod tests {
         for url in
             ["hbase://t", "hbase://a/", "hbase://a:x/t", "hbase://a/b/t", "hbase+zk:///t", "hbase:/t", "hbase://u@a/t"]
         {
-            assert!(Address::recognises(url) && Address::with_table(url).is_err(), "{url}");
+            assert!(Address::with_table(url).is_err(), "{url}");
         }
     }
 }

@@ -94,7 +94,7 @@ impl Cluster {
         Ok(tables)
     }
 
-    pub fn namespaces(&self) -> Result<Vec<String>> {
+    fn namespaces(&self) -> Result<Vec<String>> {
         let reply: ListNamespaceDescriptorsResponse = self.call_master("ListNamespaceDescriptors", &Empty {})?;
         Ok(reply.namespace_descriptor.into_iter().map(|namespace| namespace.name).collect())
     }

@@ -179,6 +179,35 @@ fn a_load_whose_files_are_gone_can_only_be_given_up() {
 }
 
 #[test]
+fn a_file_that_vanishes_from_staging_is_not_taken_for_loaded() {
+    let remove_one = |scene: &Scene, call| {
+        if call == 0 {
+            step(&["remove", &scene.staged_file()]);
+        }
+        Fault::None
+    };
+    let words = ["neither in the table nor in", "--abandon"];
+    Scene::new().run_with("BulkLoadHFile", &[], remove_one).fails(&words);
+
+    let scene = Scene::new();
+    scene.kill_mid_load();
+    step(&["remove", &scene.staged_file()]);
+    scene.run("bill.txt", &FIRST).fails(&words);
+    Outcome::of(&mut scene.command(&["table", "finish", &url(&scene.table), "--abandon"])).ok();
+    scene.run("bill.txt", &FIRST).ok();
+    scene.assert_complete();
+}
+
+#[test]
+fn a_load_is_not_finished_once_a_restore_has_taken_back_its_first_part() {
+    let (scene, snapshot) = (Scene::new(), unique("snapshot"));
+    step(&["snapshot", &scene.table, &snapshot]);
+    scene.kill_mid_load();
+    step(&["restore", &scene.table, &snapshot]);
+    scene.run("bill.txt", &FIRST).fails(&["was restored", "--abandon"]);
+}
+
+#[test]
 fn truncating_a_table_voids_its_pending_load() {
     let scene = Scene::new();
     scene.kill_mid_load();

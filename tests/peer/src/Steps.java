@@ -64,6 +64,11 @@ public class Steps {
       case "disable" -> admin.disableTable(table);
       case "truncate" -> admin.truncateTable(table, true);
       case "snapshot" -> admin.snapshot(args[0], table);
+      case "restore" -> {
+        admin.disableTable(table);
+        admin.restoreSnapshot(args[0]);
+        admin.enableTable(table);
+      }
       case "clone" -> admin.cloneSnapshot(args[0], table);
       case "snapshots" -> admin.listSnapshots().stream().filter(one -> one.getTableName().equals(table)).forEach(one -> Judge.out.println(one.getName()));
       default -> throw new IllegalArgumentException(verb);

@@ -88,6 +88,8 @@ pub(super) struct BulkLoad<'a> {
     pub hold: &'a Hold,
     /// False as long as the table is known to be as it was.
     pub may_have_loaded: bool,
+    /// False as long as a server has confirmed each file that is gone.
+    pub is_in_doubt: bool,
 }
 
 impl BulkLoad<'_> {
@@ -96,7 +98,6 @@ impl BulkLoad<'_> {
         let token = self.cluster.new_token(Some(self.table))?;
         let note = self.staging.folder.join(format!("{TOKEN_PREFIX}{}", Uuid::new_v4().simple()));
         note.write(format!("{token}\n").as_bytes()).and_then(|()| note.sync())?;
-        let mut is_in_doubt = known.is_none();
         let mut files = known.map_or_else(|| self.recover(), Ok)?;
         let mut backoff = Backoff::default();
         while !files.is_empty() {
@@ -111,10 +112,10 @@ impl BulkLoad<'_> {
             };
             // A round is brief, and better finished than cancelled.
             let failures = side_by_side(&groups, &|| Ok(()), load);
-            if failures.is_empty() && !is_in_doubt {
+            if failures.is_empty() && !self.is_in_doubt {
                 break;
             }
-            is_in_doubt = true;
+            self.is_in_doubt = true;
             let all_refused = failures.len() == groups.len() && failures.iter().all(is_refusal);
             // A server that copies leaves no trace here when it loads one family and fails on the next.
             let is_traceable = !self.copies(&token) || files.iter().all(|file| file.family == files[0].family);
@@ -126,19 +127,21 @@ impl BulkLoad<'_> {
             }
             if let Some(worst) = failures.into_iter().min_by_key(Failure::patience).filter(|_| !files.is_empty()) {
                 backoff.after(self.cluster.explain(self.table, worst))?;
+            }
+            if !files.is_empty() {
                 check_in()?;
             }
         }
         Ok(())
     }
 
-    /// Where a manifest lists a store's files, one that was moved may still not be loaded. So those are copied.
-    fn asks_for_copy(&self) -> bool {
-        self.descriptor.features.iter().any(|features| features.tracks_files)
-    }
-
+    /// Whether the server is asked to copy the files, so that those in the token's folder mean nothing.
+    ///
+    /// Except on HDFS it may copy anyway, and leave loaded files there. Where a manifest lists a store's files, one that
+    /// was moved may still not be loaded.
     fn copies(&self, token: &str) -> bool {
-        self.asks_for_copy() || scheme(token) != scheme(&url(&self.staging.folder))
+        let is_on_hdfs = [token, &url(&self.staging.folder)].iter().all(|url| url.starts_with("hdfs:"));
+        !is_on_hdfs || self.descriptor.features.iter().any(|features| features.tracks_files)
     }
 
     /// All families of a region go in one call, which HBase makes atomic.
@@ -153,7 +156,7 @@ impl BulkLoad<'_> {
             family_path: files.iter().map(path).collect(),
             assign_seq_num: true,
             bulk_token: token.to_owned(),
-            copy_file: self.asks_for_copy(),
+            copy_file: self.copies(token),
         };
         let timeout =
             LEAST_TIMEOUT + Duration::from_secs(files.iter().map(|file| file.bytes).sum::<u64>() / BYTES_A_SECOND);
@@ -230,8 +233,4 @@ fn url(place: &Place) -> String {
         (Some(_), path) => format!("file://{path}"),
         (None, url) => url.strip_prefix("s3://").map_or(url.clone(), |rest| format!("s3a://{rest}")),
     }
-}
-
-fn scheme(url: &str) -> &str {
-    url.split(':').next().unwrap_or_default()
 }

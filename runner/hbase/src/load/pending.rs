@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result, anyhow};
-use cells::TableName;
+use anyhow::{Context, Error, Result, anyhow, ensure};
+use cells::{Escaped, TableName};
 use engine::{OutputFile, Provenance};
 use hfile::ZstdFraming;
 use tables::CheckIn;
@@ -11,8 +11,11 @@ use tables::CheckIn;
 use super::bulk::{BulkLoad, discard_tokens};
 use super::journal::{Hold, PendingLoad};
 use super::puts::Puts;
+use super::side_by_side;
 use super::staging::Staging;
 use crate::Cluster;
+use crate::regions::{columns, row_scan};
+use crate::rpc::messages::{Pair, Scan};
 use crate::rpc::retry;
 
 /// How long a job that has done no work yet waits for another's load to end.
@@ -45,13 +48,8 @@ impl Cluster {
         }
         let hold = Hold::take(self, table, BRIEFLY, check_in)?;
         let Some(load) = self.unless_void(table, hold.found.clone())? else { return Ok(None) };
-        let staging = self.access().place(&load.staging).and_then(Staging::reopen).with_context(|| {
-            format!(
-                "cannot finish the load of {0} \
-                 (to give it up, run `runner table finish {0} --abandon` and then the job again)",
-                self.url(table)
-            )
-        })?;
+        let staging = self.access().place(&load.staging).and_then(Staging::reopen);
+        let staging = staging.with_context(|| self.cannot_finish(table))?;
         self.complete(table, &load, &staging, &hold, None, check_in)?;
         Ok(Some(load.provenance))
     }
@@ -82,7 +80,7 @@ impl Cluster {
         fresh: Option<Vec<OutputFile>>,
         check_in: CheckIn,
     ) -> Result<()> {
-        let mut may_have_loaded = fresh.is_none();
+        let (mut may_have_loaded, mut is_in_doubt) = (fresh.is_none(), fresh.is_none());
         let outcome = self.existing(table).and_then(|descriptor| {
             if load.by_puts {
                 let puts = Puts { cluster: self, table, staging, hold, may_have_loaded: may_have_loaded.into() };
@@ -92,10 +90,11 @@ impl Cluster {
             }
             let zstd_framing = if load.frames_zstd { ZstdFraming::Blocks } else { ZstdFraming::Bare };
             let options = hfile::Options { zstd_framing, ..hfile::Options::new(load.provenance.timestamp) };
+            let descriptor = &descriptor;
             let mut bulk =
-                BulkLoad { cluster: self, table, descriptor: &descriptor, options, staging, hold, may_have_loaded };
+                BulkLoad { cluster: self, table, descriptor, options, staging, hold, may_have_loaded, is_in_doubt };
             let outcome = bulk.run(fresh, check_in);
-            may_have_loaded = bulk.may_have_loaded;
+            (may_have_loaded, is_in_doubt) = (bulk.may_have_loaded, bulk.is_in_doubt);
             outcome
         });
         let stopped =
@@ -103,10 +102,40 @@ impl Cluster {
         if may_have_loaded && let Err(error) = outcome {
             return Err(anyhow!("{error:#}\n{}", stopped()));
         }
+        if is_in_doubt && outcome.is_ok() {
+            self.check_arrival(table, staging, check_in).with_context(|| self.cannot_finish(table))?;
+        }
         hold.record(None).map_err(|error| anyhow!("{error:#}\n{}", stopped()))?;
         discard_tokens(self, Some(table), &staging.folder);
         staging.set_pending(false);
         outcome.with_context(|| format!("nothing was loaded into {}", self.url(table)))
+    }
+
+    /// Looks in the table for the first and last row of each file. That a file has left staging does not prove that it
+    /// is there: it may have been removed, or the table restored from a snapshot.
+    fn check_arrival(&self, table: &TableName, staging: &Staging, check_in: CheckIn) -> Result<()> {
+        let (schema, mut files) = (self.existing(table)?.schema, staging.sealed()?);
+        // Even a raw scan leaves out expired cells.
+        files.retain(|file| schema.family(file.family.as_bytes()).is_none_or(|family| family.ttl.is_none()));
+        let failures = side_by_side(&files, check_in, |file, check_in| {
+            for row in [&file.first_row, &file.last_row] {
+                check_in()?;
+                let any_cell = Scan {
+                    attribute: vec![Pair::raw_scan()],
+                    batch_size: 1,
+                    ..row_scan(row, columns(&file.family, &[]))
+                };
+                let (block, _) = self.on_region(table, row, |region| self.scan_once(region, any_cell.clone(), 1))?;
+                ensure!(
+                    !block.is_empty(),
+                    "row {:.200} is neither in the table nor in {}: files were removed, or the table was restored",
+                    Escaped(row),
+                    staging.folder
+                );
+            }
+            Ok(())
+        });
+        failures.into_iter().next().map_or(Ok(()), Err)
     }
 
     /// What tells this table from a later one of the same name: when it was enabled, and its regions' ids.
@@ -122,6 +151,14 @@ impl Cluster {
         }
         let (enabled_since, regions) = self.birthmarks(table)?;
         Ok((enabled_since == load.enabled_since || regions.iter().any(|&id| id <= load.newest_region)).then_some(load))
+    }
+
+    fn cannot_finish(&self, table: &TableName) -> String {
+        format!(
+            "cannot finish the load of {0} \
+             (to give it up, run `runner table finish {0} --abandon` and then the job again)",
+            self.url(table)
+        )
     }
 
     fn ways_out(&self, table: &TableName, command: &str) -> String {

@@ -16,8 +16,9 @@ use crate::Cluster;
 
 /// The limit of HBase's own loader, for one region and family.
 const MOST_FILES: usize = 32;
-/// Tells a folder whose files are all loaded from one that somebody removed.
+/// Lists the load's files, which tells a folder whose files are all loaded from one that somebody emptied.
 const WITNESS: &str = "_LOADING";
+const WITNESS_BYTES: u64 = 1 << 30;
 /// No family's name starts with a dot.
 const REWRITING: &str = ".rewriting";
 
@@ -62,9 +63,15 @@ impl Staging {
             if wanted.remove(path.as_str()) { entry.place.sync()? } else { entry.place.remove_all()? }
         }
         ensure!(wanted.is_empty(), "staged files have vanished from {}", self.folder);
-        self.folder.join(WITNESS).write(b"")?;
+        self.folder.join(WITNESS).write(&serde_json::to_vec(files)?)?;
         self.folder.list()?.iter().try_for_each(|entry| entry.place.sync())?;
         self.folder.sync()
+    }
+
+    /// The files that were here when the load began.
+    pub fn sealed(&self) -> Result<Vec<OutputFile>> {
+        let witness = self.folder.join(WITNESS);
+        serde_json::from_slice(&witness.read(WITNESS_BYTES)?).with_context(|| format!("{witness} is damaged"))
     }
 
     /// The files that are here now.

@@ -263,6 +263,11 @@ impl Pair {
     pub fn new(name: &str, value: impl AsRef<[u8]>) -> Self {
         Self { name: name.into(), value: value.as_ref().to_vec() }
     }
+
+    /// The attribute of a scan that also gives delete markers and what they hide.
+    pub fn raw_scan() -> Self {
+        Self::new("_raw_", [0xFF])
+    }
 }
 
 impl From<&cells::TableName> for TableName {

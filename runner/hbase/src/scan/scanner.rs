@@ -84,7 +84,7 @@ pub(super) fn scan_of(selection: &Selection) -> Scan {
     let last = only_row.or(stop.get(..cells::limits::KEY_BYTES).filter(|last| last.len() < stop.len()));
     Scan {
         column,
-        attribute: selection.raw.then(|| Pair::new("_raw_", [0xFF])).into_iter().collect(),
+        attribute: selection.raw.then(Pair::raw_scan).into_iter().collect(),
         stop_row: last.unwrap_or(stop).to_vec(),
         include_stop_row: last.is_some(),
         time_range: selection.time_range.map(|(from, to)| TimeRange { from: from.max(0), to: to.max(from).max(0) }),
