@@ -98,6 +98,7 @@ impl OutputOptions {
             staging: self.staging.as_deref().map(|path| environment.access.place(path)).transpose()?,
             scratch: environment.scratch.clone(),
             new_rows: false,
+            allow_hidden: self.allow_hidden,
             timestamp: environment.now(),
             command: environment.command_line.clone(),
             zstd_framing: self.zstd_framing,

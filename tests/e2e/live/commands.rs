@@ -169,6 +169,16 @@ fn a_table_that_a_bulk_load_would_wrong_is_refused() {
 }
 
 #[test]
+fn cells_that_have_all_expired_are_loaded_only_when_asked() {
+    let (workspace, table) = (Workspace::new(), create(&["a", "b,TTL=86400"]));
+    emit(&workspace, &rows(0..3, 1), &url(&table), &[]).fails(&["r00000", "TTL of family b", "--allow-hidden"]);
+    assert_eq!(step(&["scan", &table]), "");
+    emit(&workspace, &rows(0..3, 1), &url(&table), &["--allow-hidden"]).ok();
+    emit(&workspace, "s\tb:old\t1\tv\ns\tb:new\t\tv\n", &url(&table), &[]).ok();
+    assert_eq!(step(&["scan", &table]).lines().count(), 4);
+}
+
+#[test]
 fn a_selection_reads_the_same_as_in_the_store() {
     let (workspace, table) = (Workspace::new(), create(&["a,VERSIONS=3", "b,VERSIONS=3", "@r00100", "@r00200"]));
     put(&table, &(1..=3).map(|timestamp| rows(0..300, timestamp)).collect::<String>());

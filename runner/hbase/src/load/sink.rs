@@ -5,19 +5,19 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use cells::{Bloom, Compression, Encoding, Family, KeyRange, Schema, Selection, TableName};
-use engine::{CellSink, CellWriter, OutputFile, Provenance};
+use cells::{Bloom, Compression, Encoding, Escaped, Family, KeyRange, Schema, Selection, TableName};
+use engine::{CellSink, CellWriter, OutputFile, Provenance, RowError};
 use hfile::ZstdFraming;
 use storage::Place;
-use tables::{CheckIn, FileSet, Keep, Output};
+use tables::{CheckIn, FileSet, Keep, ListedFile, Output};
 
-use super::Pending;
 use super::journal::{Hold, PendingLoad};
 use super::puts::check_cell_sizes;
 use super::staging::Staging;
+use super::{Pending, side_by_side};
 use crate::Cluster;
 use crate::address::hbase_site;
-use crate::cluster::allow;
+use crate::cluster::{allow, now};
 use crate::descriptor::{Descriptor, describe};
 use crate::regions::boundaries;
 use crate::rpc::{Service, retry};
@@ -47,6 +47,8 @@ pub struct SinkOptions {
     pub scratch: PathBuf,
     /// Fail if a row is in the table with other values.
     pub new_rows: bool,
+    /// Load even a file whose cells have all expired.
+    pub allow_hidden: bool,
     pub timestamp: i64,
     /// `hbase-site.xml` may also ask for blocks.
     pub zstd_framing: ZstdFraming,
@@ -183,6 +185,30 @@ impl LiveSink {
         tables::rewrite(set, Keep::Hidden, &self.output, threads, check_in)
     }
 
+    /// Refuses a file of which the family's TTL would leave nothing, as when timestamps are in seconds. Single cells may
+    /// well expire while a table is copied.
+    fn check_unexpired(&self, files: &[OutputFile], schema: &Schema, check_in: CheckIn) -> Result<()> {
+        let check = |file: &OutputFile, _: CheckIn| {
+            let family = schema.family(file.family.as_bytes());
+            let Some(family) = family.filter(|family| family.ttl.is_some() && family.min_versions == 0) else {
+                return Ok(());
+            };
+            let times = ListedFile::open(self.staging.folder.join(&file.path))?.info.time_range;
+            let Some((_, newest)) = times.filter(|&(_, newest)| newest < family.oldest_unexpired(now())) else {
+                return Ok(());
+            };
+            let message = format!(
+                "row {:.200} has no timestamp after {newest}, so the TTL of family {} of {} would hide it at once: \
+                 give it a later one, in milliseconds, or add --allow-hidden",
+                Escaped(&file.first_row),
+                family.name,
+                self.cluster.url(&self.table)
+            );
+            Err(RowError { row: file.first_row.clone(), message }.into())
+        };
+        side_by_side(files, check_in, check).into_iter().next().map_or(Ok(()), Err)
+    }
+
     fn check_new_rows(&self, files: &[OutputFile], families: &[String], check_in: CheckIn) -> Result<()> {
         let Some(last) = files.iter().map(|file| &file.last_row).max() else { return Ok(()) };
         let selection = Selection {
@@ -227,6 +253,9 @@ impl CellSink for LiveSink {
         check_table(&cluster.url(table), &descriptor, &families, options.route)?;
         if options.route == Route::Puts {
             check_cell_sizes(staging, files, descriptor.cell_limit, check_in)?;
+        }
+        if !options.allow_hidden {
+            self.check_unexpired(files, &descriptor.schema, check_in)?;
         }
         if options.new_rows {
             self.check_new_rows(files, &families, check_in)?;
