@@ -23,7 +23,12 @@ pub fn load(
     lender.begin(Stage::Write, None);
     match target {
         Location::Table(name) => {
-            let loaded = environment.store()?.load(&place, name, options.for_store(false, true), &check_in)?;
+            let loaded = environment.store()?.clone().with_threads(threads).load(
+                &place,
+                name,
+                options.for_store(false, true),
+                &check_in,
+            )?;
             (provenance.counts, notes) = (loaded.counts, loaded.notes);
         }
         Location::Live(url) => {

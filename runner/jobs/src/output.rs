@@ -8,7 +8,7 @@ use storage::StagedFolder;
 use tables::{CheckIn, Replace, Store, TableSink, WriteOptions};
 
 use crate::print::CellPrinter;
-use crate::{Environment, Location, OutputOptions, Request, usage};
+use crate::{Environment, Location, OutputOptions, Request, Shares, usage};
 
 pub(crate) enum Output {
     Lines(Box<dyn LineSink>),
@@ -127,6 +127,7 @@ impl Output {
         location: &Location,
         plugin: &Description,
         request: &Request,
+        shares: Shares,
         environment: &Environment,
         only_check: bool,
         check_in: CheckIn,
@@ -148,11 +149,10 @@ impl Output {
         let (options, overwrite) = (&request.out, request.on_duplicate == OnDuplicate::Last);
         let schema = options.new_schema(&declared.families, location)?;
         let output = match (location, folder) {
-            (Location::Table(name), _) => Self::Store(Box::new(environment.store()?.sink(
-                name,
-                schema,
-                options.for_store(declared.new_rows, overwrite),
-            )?)),
+            (Location::Table(name), _) => {
+                let store = environment.store()?.clone().with_threads(shares.threads);
+                Self::Store(Box::new(store.sink(name, schema, options.for_store(declared.new_rows, overwrite))?))
+            }
             (Location::Live(url), _) => {
                 let (cluster, table) = environment.cluster(url)?;
                 let new_rows = declared.new_rows && !overwrite;

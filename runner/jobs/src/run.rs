@@ -18,7 +18,10 @@ use crate::{
 pub struct PreparedJob<'a> {
     request: &'a Request,
     program: Program<'a>,
+    shares: Shares,
     environment: &'a Environment,
+    /// The sink of a stored table. Any other is opened when the job runs.
+    stored: Option<Output>,
     sources: Vec<(u32, Box<dyn Source>)>,
     side_inputs: Vec<(String, Vec<u8>)>,
     output: Location,
@@ -36,7 +39,12 @@ pub struct Finished {
 }
 
 impl<'a> PreparedJob<'a> {
-    pub fn new(request: &'a Request, program: Program<'a>, environment: &'a Environment) -> Result<Self> {
+    pub fn new(
+        request: &'a Request,
+        program: Program<'a>,
+        shares: Shares,
+        environment: &'a Environment,
+    ) -> Result<Self> {
         let plugin = program.plugin.description();
         let (routes, output) = (inputs::route(plugin, request)?, request.output_location(plugin)?);
         let side_inputs = inputs::read_side_inputs(plugin, &request.side_inputs, environment)?;
@@ -46,6 +54,10 @@ impl<'a> PreparedJob<'a> {
             "the scratch folder {} does not exist; create it, or name another with --scratch",
             scratch.display()
         );
+        // A job may replace the table that it reads, so its sink must see every commit that its input does not.
+        let is_stored = matches!(output, Location::Table(_));
+        let open = || Output::open(&output, plugin, request, shares, environment, false, &|| Ok(()));
+        let stored = is_stored.then(open).transpose()?;
         let Inputs { sources, first_runs } = inputs::open(&routes, plugin, request, environment)?;
 
         let (mut given, mut timestamp, mut notes) = (request.parameters.clone(), request.timestamp, Vec::new());
@@ -73,10 +85,10 @@ impl<'a> PreparedJob<'a> {
             timestamp: job.timestamp,
             ..Provenance::default()
         };
-        Ok(Self { request, program, environment, sources, side_inputs, output, job, provenance, notes })
+        Ok(Self { request, program, shares, environment, stored, sources, side_inputs, output, job, provenance, notes })
     }
 
-    pub fn run(self, shares: Shares, lender: &dyn Lender) -> Result<Finished> {
+    pub fn run(mut self, lender: &dyn Lender) -> Result<Finished> {
         if let Location::Live(url) = &self.output
             && let Some(finished) = pending::finish(
                 url,
@@ -90,8 +102,7 @@ impl<'a> PreparedJob<'a> {
         }
         let plugin = self.program.plugin.description();
         let rejects_place = self.rejects_place()?;
-        let output =
-            Output::open(&self.output, plugin, self.request, self.environment, false, &|| lender.check_in(0, 0))?;
+        let output = self.open_output(false, lender)?;
 
         let rejects_file = Mutex::new(None);
         let save_rejects = |rejects: &mut dyn Iterator<Item = Result<Reject>>| {
@@ -110,7 +121,7 @@ impl<'a> PreparedJob<'a> {
             Ok(())
         };
         let plan = Plan { save_rejects: Some(&save_rejects), ..self.plan(output.target()) };
-        let outcome = engine::run(&plan, &self.resources(shares), lender);
+        let outcome = engine::run(&plan, &self.resources(), lender);
         let rejects_file = rejects_file.into_inner().unwrap_or_else(PoisonError::into_inner);
         let rejects = rejects_file.is_some().then(|| rejects_place.to_string());
         // A load that was cut short is finished later, without another look at the input.
@@ -121,19 +132,20 @@ impl<'a> PreparedJob<'a> {
     }
 
     /// Runs the job on a sample, and writes nothing.
-    pub fn preview(self, shares: Shares, lender: &dyn Lender) -> Result<Preview> {
+    pub fn preview(mut self, lender: &dyn Lender) -> Result<Preview> {
         self.rejects_place()?;
-        let output = Output::open(
-            &self.output,
-            self.program.plugin.description(),
-            self.request,
-            self.environment,
-            true,
-            &|| lender.check_in(0, 0),
-        )?;
-        let mut preview = dry_run::preview(self.plan(output.target()), &self.resources(shares), lender)?;
+        let output = self.open_output(true, lender)?;
+        let mut preview = dry_run::preview(self.plan(output.target()), &self.resources(), lender)?;
         preview.notes = self.notes(output.target());
         Ok(preview)
+    }
+
+    fn open_output(&mut self, only_check: bool, lender: &dyn Lender) -> Result<Output> {
+        if let Some(stored) = self.stored.take() {
+            return Ok(stored);
+        }
+        let (plugin, check_in) = (self.program.plugin.description(), || lender.check_in(0, 0));
+        Output::open(&self.output, plugin, self.request, self.shares, self.environment, only_check, &check_in)
     }
 
     fn sources(&self) -> Vec<(u32, &dyn Source)> {
@@ -155,7 +167,8 @@ impl<'a> PreparedJob<'a> {
         }
     }
 
-    fn resources(&self, shares: Shares) -> Resources {
+    fn resources(&self) -> Resources {
+        let shares = self.shares;
         let side_bytes: u64 = self.side_inputs.iter().map(|(_, bytes)| bytes.len() as u64).sum();
         let memory = shares.engine.saturating_sub(side_bytes).max(shares.engine / 4) as usize;
         Resources { slots: shares.threads, memory, scratch: self.environment.scratch.clone() }

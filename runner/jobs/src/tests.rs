@@ -7,10 +7,12 @@ use std::path::Path;
 use anyhow::Result;
 use engine::{Lender, Manifest, PassedOver, Plugin, Quiet, Records, Work};
 use storage::Place;
-use tables::Store;
+use tables::{Replace, Store};
 use text::{Import, ImportMode};
 
 use crate::*;
+
+const SHARES: Shares = Shares { threads: 2, plugin: 0, engine: 4 << 20 };
 
 struct Twice;
 
@@ -65,8 +67,8 @@ fn running_every_task_twice_changes_no_cell_count_or_file() {
             rejects: Some(format!("rejects of {output}")),
             ..Request::default()
         };
-        let job = PreparedJob::new(&request, Program { plugin, hash: None }, &environment).unwrap();
-        job.run(Shares { threads: 2, plugin: 0, engine: 4 << 20 }, lender).unwrap().outcome
+        let job = PreparedJob::new(&request, Program { plugin, hash: None }, SHARES, &environment).unwrap();
+        job.run(lender).unwrap().outcome
     };
 
     let import = Import::new("HBASE_ROW_KEY,f:q", ImportMode::Forgiving).unwrap();
@@ -79,4 +81,28 @@ fn running_every_task_twice_changes_no_cell_count_or_file() {
     let expected = cells("table:once", &environment);
     assert_eq!(expected.len(), 20_000);
     assert!(cells("table:twice", &environment) == expected && cells("hfiles:out", &environment) == expected);
+}
+
+#[test]
+fn replacing_a_table_with_its_own_rows_loses_no_commit() {
+    let folder = tempfile::tempdir().unwrap();
+    let environment = environment(folder.path());
+    let request = |input: &str, replace| Request {
+        inputs: vec![input.to_owned()],
+        output: Some("table:t".parse().unwrap()),
+        out: OutputOptions { replace, ..OutputOptions::default() },
+        ..Request::default()
+    };
+    let import = |line: &str| {
+        fs::write(folder.path().join("in.csv"), line).unwrap();
+        let plugin = &Import::new("HBASE_ROW_KEY,f:q", ImportMode::Forgiving).unwrap();
+        let request = request("in.csv", Replace::Nothing);
+        PreparedJob::new(&request, Program { plugin, hash: None }, SHARES, &environment).unwrap().run(&Quiet).unwrap();
+    };
+    import("k1,1");
+    let (plugin, replacing) = (&engine::CopyRows::new(vec!["f".to_owned()]), request("table:t", Replace::All));
+    let job = PreparedJob::new(&replacing, Program { plugin, hash: None }, SHARES, &environment).unwrap();
+    import("k2,2");
+    assert!(job.run(&Quiet).is_err_and(|error| error.to_string().contains("changed while the job ran")));
+    assert_eq!(cells("table:t", &environment).len(), 2);
 }

@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use jobs::{Environment, Location, usage};
+use jobs::{Environment, Location, Shares, usage};
 
 use crate::monitor::Monitor;
-use crate::options::{Delivery, Format, run_and_report};
+use crate::options::{Delivery, Format, run_and_report, values};
 use crate::session::Session;
 
 /// Load a folder of HFiles into a table, and keep the folder
@@ -18,6 +18,10 @@ pub struct Load {
 
     /// A table's name, or the URL of a live table
     table: String,
+
+    /// Takes no more threads than fit in it [default: 512M, or 128M a thread if that is more]
+    #[arg(long, value_name = "SIZE", value_parser = values::size)]
+    memory: Option<u64>,
 
     /// Write the counts and times as JSON
     #[arg(long, value_name = "FILE")]
@@ -35,7 +39,8 @@ impl Load {
             if is_hbases_command { hbase_tool_target(&self.table, &environment)? } else { table(&self.table)? };
         let folder = self.folder.strip_prefix("hfiles:").unwrap_or(&self.folder);
         let options = self.delivery.resolve(Format::default());
-        let load = |monitor: &Monitor| jobs::load(folder, &target, &options, session.threads(), &environment, monitor);
+        let threads = Shares::without_workers(session.threads(), self.memory)?.threads;
+        let load = |monitor: &Monitor| jobs::load(folder, &target, &options, threads, &environment, monitor);
         run_and_report(load, &target, self.report, &environment)
     }
 }

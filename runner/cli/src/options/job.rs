@@ -87,11 +87,11 @@ impl JobOptions {
         };
         let output = request.output_location(program.plugin.description())?;
         if !self.dry_run {
-            let run = |monitor: &Monitor| PreparedJob::new(&request, program, environment)?.run(shares, monitor);
+            let run = |monitor: &Monitor| PreparedJob::new(&request, program, shares, environment)?.run(monitor);
             return run_and_report(run, &output, self.report, environment);
         }
         let monitor = Monitor::start()?;
-        let preview = PreparedJob::new(&request, program, environment)?.preview(shares, &monitor)?;
+        let preview = PreparedJob::new(&request, program, shares, environment)?.preview(&monitor)?;
         drop(monitor);
         print_lines(report::preview(&preview, &output))?;
         let rejected = preview.outcome.provenance.counts.records.rejected;
