@@ -21,7 +21,10 @@ fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|first| first == WORKER_ARGUMENT) {
         sandbox::worker_main();
     }
-    let Err(error) = Cli::try_parse().unwrap_or_else(|error| with_advice(error).exit()).run() else { return ExitCode::SUCCESS };
+    session::allow_more_open_files();
+    let Err(error) = Cli::try_parse().unwrap_or_else(|error| with_advice(error).exit()).run() else {
+        return ExitCode::SUCCESS;
+    };
     // Whoever reads our output has had enough, as `head` does.
     if error.chain().any(|cause| cause.downcast_ref::<io::Error>().is_some_and(session::is_closed_output)) {
         return ExitCode::SUCCESS;

@@ -7,8 +7,9 @@ use std::time::Duration;
 use std::{env, fmt};
 
 use anyhow::{Context, Result};
-use jobs::Environment;
+use jobs::{Environment, usage};
 use remote::Access;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sandbox::{Component, Settings};
 use storage::Place;
 use tables::Store;
@@ -52,6 +53,9 @@ impl Session {
             env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
         let access = Access::new(env::current_dir().context("cannot find the working directory")?, variables.collect());
         let store = self.store.clone().or_else(|| Some(dirs::data_dir()?.join("runner/store")));
+        if let Some(url) = store.as_ref().map(|folder| folder.to_string_lossy()).filter(|name| name.contains("://")) {
+            return Err(usage!("the store must be a folder on the local disk, and not {url}"));
+        }
         // /tmp is often memory, which is just what a spill is short of.
         let scratch = self.scratch.as_deref().unwrap_or(Path::new(access.variable("TMPDIR").unwrap_or("/var/tmp")));
         let words = env::args_os().map(|word| shell_word(&word.to_string_lossy()));
@@ -66,6 +70,13 @@ impl Session {
             access,
         })
     }
+}
+
+/// Each thread opens the files of every family that it reads, which on a large machine can pass the usual 1,024.
+pub fn allow_more_open_files() {
+    let limit = getrlimit(Resource::Nofile);
+    // Most jobs need no more than they have.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
 }
 
 /// Quotes a word so that a shell reads it back as it is.
