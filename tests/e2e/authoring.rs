@@ -334,7 +334,8 @@ fn cargo_install_from_git_does_the_main_job() {
     };
     git(&["init", "--quiet"]);
     git(&["add", "--all"]);
-    git(&["update-ref", "HEAD", &git(&["commit-tree", "--no-gpg-sign", "-m", "Snapshot", &git(&["write-tree"])])]);
+    let commit = git(&["commit-tree", "--no-gpg-sign", "-m", "Snapshot", &git(&["write-tree"])]);
+    git(&["update-ref", "HEAD", &commit]);
 
     let root = TempDir::new().unwrap();
     let mut url = OsString::from("file://");
@@ -343,10 +344,14 @@ fn cargo_install_from_git_does_the_main_job() {
     install.args(["install", "--locked", "runner", "--git"]).arg(url).arg("--root").arg(root.path());
     // The checkout's dependencies are reused, while the program goes elsewhere: other tests are running the first one.
     install.env("CARGO_BUILD_BUILD_DIR", checkout().join("target")).env("CARGO_TARGET_DIR", root.path().join("target"));
-    // Only the project's own crates are built again, and optimising them would take minutes.
+    // Only the project's own crates are built again, and optimising them would take minutes. Cargo takes its git
+    // checkouts for unchanging, and would reuse another commit's crates unless a harmless setting tells them apart.
+    let units = 256 + u32::from_str_radix(&commit[..7], 16).unwrap();
     for folder in fs::read_dir(checkout().join("runner")).unwrap() {
         let package = format!("runner-{}", folder.unwrap().file_name().display()).replace("runner-cli", "runner");
-        install.args(["--config", &format!("profile.release.package.{package}.opt-level=0")]);
+        for setting in ["opt-level=0", &format!("codegen-units={units}")] {
+            install.args(["--config", &format!("profile.release.package.{package}.{setting}")]);
+        }
     }
     Outcome::of(install.current_dir(root.path())).ok();
     load_a_bill(root.path().join("bin"), "runner new installed; runner build installed --output bill.wasm");
