@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use super::bills;
@@ -24,14 +24,17 @@ fn footprint(process: u32) -> u64 {
     own.sum::<u64>() + kibibytes(&format!("/proc/{process}/status"), "VmHWM:")
 }
 
-/// Runs a job on two threads, and gives its report.
+/// Runs a job on two threads and under the usual limit on open files, and gives its report.
 #[track_caller]
 fn run_within_budget(workspace: &Workspace, guest: &str, options: &[&str]) -> serde_json::Value {
     let (guest, memory) = (plugin(guest), format!("{MEMORY_MIB}M"));
     // Compiling comes before the job, and has a limit of its own.
     workspace.runner(&["inspect", &guest]).ok();
     let common = ["run", &guest, "--memory", &memory, "--threads", "2", "--scratch", ".", "--report", "report.json"];
-    let mut job = workspace.command(&[&common, options].concat()).stderr(Stdio::null()).spawn().unwrap();
+    let (runner, mut shell) = (workspace.command(&[&common, options].concat()), Command::new("/bin/sh"));
+    shell.args(["-c", r#"ulimit -n 1024 && exec "$0" "$@""#]).arg(runner.get_program()).args(runner.get_args());
+    shell.env_clear().envs(runner.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let mut job = shell.current_dir(workspace.path("")).stderr(Stdio::null()).spawn().unwrap();
     let mut peak = 0;
     while job.try_wait().unwrap().is_none() {
         peak = footprint(job.id()).max(peak);
@@ -47,9 +50,14 @@ fn run_within_budget(workspace: &Workspace, guest: &str, options: &[&str]) -> se
 fn input_of_twenty_times_the_budget() {
     let workspace = Workspace::new();
     let (mut file, block, mut rows) = (File::create(workspace.path("bill.txt")).unwrap(), bills(1000..10_000, "1"), 0);
-    for number in 1000..1000 + 20 * (MEMORY_MIB << 20) / block.len() as u64 {
-        let lines: String = block.split_inclusive('\n').flat_map(|line| [&line[..4], "NNNN", &line[4..]]).collect();
-        file.write_all(lines.replace("NNNN", &number.to_string()).as_bytes()).unwrap();
+    // Each copy of the block adds four digits of its own to the line numbers.
+    let block = block.split_inclusive('\n').flat_map(|line| [&line[..4], "NNNN", &line[4..]]).collect::<String>();
+    let places: Vec<_> = block.match_indices("NNNN").map(|(at, _)| at..at + 4).collect();
+    let mut block = block.into_bytes();
+    for number in 1000..=1000 + 20 * (MEMORY_MIB << 20) / block.len() as u64 {
+        let digits = number.to_string();
+        places.iter().for_each(|place| block[place.clone()].copy_from_slice(digits.as_bytes()));
+        file.write_all(&block).unwrap();
         rows += 9000;
     }
     let report = run_within_budget(&workspace, "bill", &["--input", "bill.txt"]);
@@ -60,7 +68,7 @@ fn input_of_twenty_times_the_budget() {
 #[test]
 fn one_key_with_fifty_million_values() {
     let workspace = Workspace::new();
-    workspace.write("in.txt", "key 50000000\n");
+    workspace.write("in.txt", "key 1000\n".repeat(50_000));
     run_within_budget(&workspace, "reducer", &["--input", "in.txt", "--output", "out"]);
     assert_eq!(workspace.read("out/part-00000"), "key\t50000000\n");
 }
@@ -79,8 +87,17 @@ fn one_row_with_ten_million_columns() {
 #[test]
 fn a_hundred_thousand_small_files() {
     let workspace = Workspace::new();
-    (0..100_000).for_each(|number| workspace.write(&format!("bills/call-{number}.txt"), bills([number], "1")));
-    assert_eq!(run_within_budget(&workspace, "bill", &["--input", "bills"])["rows"], 100_000);
+    // Links are much quicker to make and remove than files.
+    for number in 0..100_000 {
+        let name = format!("bills/call-{number}.txt");
+        if number < 1000 {
+            workspace.write(&name, bills([number], "1"));
+        } else {
+            fs::hard_link(workspace.path(&format!("bills/call-{}.txt", number % 1000)), workspace.path(&name)).unwrap();
+        }
+    }
+    let report = run_within_budget(&workspace, "bill", &["--input", "bills", "--on-duplicate", "last"]);
+    assert_eq!((&report["records"]["accepted"], &report["rows"]), (&100_000.into(), &1000.into()));
 }
 
 #[test]
