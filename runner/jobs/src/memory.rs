@@ -10,7 +10,10 @@ const HOST: u64 = 12 * MIB;
 /// A worker's process without its plugin's memory.
 const WORKER: u64 = 6 * MIB;
 const LEAST_FOR_A_THREAD: u64 = 32 * MIB;
-const DEFAULT_FOR_A_THREAD: u64 = 128 * MIB;
+/// Enough for Python's interpreter, or for the batches of a record that emits without end.
+const SMALL_PLUGIN: u64 = 24 * MIB;
+/// So that by default a plugin has as much on a large machine as on a small one.
+const DEFAULT_FOR_A_THREAD: u64 = 256 * MIB;
 const LEAST_DEFAULT: u64 = 512 * MIB;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,8 +34,10 @@ impl Shares {
         if memory < least {
             return Err(usage!("--memory must be at least {}M here, as it covers the plugin too", least.div_ceil(MIB)));
         }
-        let threads = threads.min(memory / least);
-        let plugin = plugin.unwrap_or(memory / threads / 4);
+        let for_a_thread = if plugin.is_none() { 2 * LEAST_FOR_A_THREAD } else { least };
+        let threads = threads.min(memory / for_a_thread).max(1);
+        let quarter = memory / threads / 4;
+        let plugin = plugin.unwrap_or(if memory < for_a_thread { quarter } else { quarter.max(SMALL_PLUGIN) });
         let engine = memory.saturating_sub(HOST + threads * (WORKER + plugin));
         Ok(Self { threads: threads as usize, plugin, engine })
     }
@@ -54,7 +59,9 @@ mod tests {
             Some((shares.threads, shares.plugin / MIB, shares.engine / MIB))
         };
         assert_eq!(shares(2, None, None), Some((2, 64, 360)));
-        assert_eq!(shares(8, Some(64), None), Some((2, 8, 24)));
+        assert_eq!(shares(16, None, None), Some((16, 64, 2964)));
+        assert_eq!(shares(8, Some(128), None), Some((2, 24, 56)));
+        assert_eq!(shares(8, Some(32), None), Some((1, 8, 6)));
         assert_eq!(shares(2, None, Some(1024)), Some((2, 1024, 2024)));
         assert_eq!(shares(2, Some(512), Some(400)), Some((1, 400, 94)));
         assert_eq!(shares(2, Some(16), None), None);

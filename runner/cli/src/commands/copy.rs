@@ -1,5 +1,5 @@
 use anyhow::Result;
-use jobs::{Location, OutputOptions, Program, Request, Shares, usage};
+use jobs::{Location, OutputOptions, Program, Request, Shares, TableOptions, usage};
 
 use crate::options::{JobOptions, TableIn};
 use crate::session::Session;
@@ -39,15 +39,24 @@ impl Copy {
     }
 
     pub fn run(self, session: &Session) -> Result<()> {
-        let environment = session.environment()?;
         let (source, target) = self.locations().map_err(|error| usage!("{error:#}"))?;
         let mut table = self.table.resolve();
         table.selection.raw = self.raw;
-        let (plugin, schema) = jobs::copy_plugin(&source, &table, &environment)?;
-        let out = OutputOptions { modelled_on: Some(schema), ..OutputOptions::default() };
-        let request =
-            Request { inputs: vec![source.to_string()], output: Some(target), table, out, ..Request::default() };
-        let shares = Shares::without_workers(session.threads(), self.job.memory)?;
-        self.job.run(request, Program { plugin: &plugin, hash: None }, shares, &environment)
+        copy(&source, target, table, self.job, session)
     }
+}
+
+pub(super) fn copy(
+    source: &Location,
+    target: Location,
+    table: TableOptions,
+    job: JobOptions,
+    session: &Session,
+) -> Result<()> {
+    let environment = session.environment()?;
+    let (plugin, schema) = jobs::copy_plugin(source, &table, &environment)?;
+    let out = OutputOptions { modelled_on: Some(schema), ..OutputOptions::default() };
+    let request = Request { inputs: vec![source.to_string()], output: Some(target), table, out, ..Request::default() };
+    let shares = Shares::without_workers(session.threads(), job.memory)?;
+    job.run(request, Program { plugin: &plugin, hash: None }, shares, &environment)
 }

@@ -1,10 +1,12 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use jobs::{Environment, Location, Shares, usage};
+use cells::Selection;
+use jobs::{Environment, Location, Shares, TableOptions, usage};
 
+use super::copy::copy;
 use crate::monitor::Monitor;
-use crate::options::{Delivery, Format, run_and_report, values};
+use crate::options::{Delivery, Format, JobOptions, run_and_report, values};
 use crate::session::Session;
 
 /// Load a folder of HFiles into a table, and keep the folder
@@ -19,13 +21,17 @@ pub struct Load {
     /// A table's name, or the URL of a live table
     table: String,
 
-    /// Takes no more threads than fit in it [default: 512M, or 128M a thread if that is more]
+    /// Takes no more threads than fit in it [default: 512M, or 256M a thread if that is more]
     #[arg(long, value_name = "SIZE", value_parser = values::size)]
     memory: Option<u64>,
 
     /// Write the counts and times as JSON
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
+
+    /// Check the table, show a sample of the cells, and write nothing
+    #[arg(long, conflicts_with = "report")]
+    dry_run: bool,
 
     #[command(flatten)]
     delivery: Delivery,
@@ -38,6 +44,12 @@ impl Load {
         let target =
             if is_hbases_command { hbase_tool_target(&self.table, &environment)? } else { table(&self.table)? };
         let folder = self.folder.strip_prefix("hfiles:").unwrap_or(&self.folder);
+        if self.dry_run {
+            let all =
+                TableOptions { selection: Selection { raw: true, ..Selection::default() }, ..TableOptions::default() };
+            let job = JobOptions::dry(self.memory, self.delivery);
+            return copy(&Location::HFiles(folder.to_owned()), target, all, job, session);
+        }
         let options = self.delivery.resolve(Format::default());
         let threads = Shares::without_workers(session.threads(), self.memory)?.threads;
         let load = |monitor: &Monitor| jobs::load(folder, &target, &options, threads, &environment, monitor);

@@ -21,7 +21,7 @@ enum Duplicates {
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Any job")]
 pub struct JobOptions {
-    /// For all of the job's processes together [default: 512M, or 128M a thread if that is more]
+    /// For all of the job's processes together [default: 512M, or 256M a thread if that is more]
     #[arg(long, value_name = "SIZE", value_parser = values::size)]
     pub memory: Option<u64>,
 
@@ -65,6 +65,10 @@ pub struct JobOptions {
 }
 
 impl JobOptions {
+    pub fn dry(memory: Option<u64>, delivery: Delivery) -> Self {
+        Self { dry_run: true, memory, delivery, ..Self::default() }
+    }
+
     /// Runs `request`, in which these options replace what they speak of.
     pub fn run(self, request: Request, program: Program, shares: Shares, environment: &Environment) -> Result<()> {
         let request = Request {
