@@ -31,10 +31,6 @@ pub(crate) fn finish(
     lender.begin(Stage::Commit, None);
     cluster.finish_load(&table, &check_in)?;
     let note = "finished the load that an earlier run began, with that run's parameters and timestamp";
-    let mut notes = vec![note.to_owned()];
-    if first.fingerprint.is_none() {
-        notes.push("its rows are those that the input had then; for later changes, run the job again".to_owned());
-    }
     let outcome = Outcome { provenance: pending.provenance, ..Outcome::default() };
-    Ok(Some(Finished { outcome, rejects: None, notes }))
+    Ok(Some(Finished { outcome, rejects: None, notes: vec![note.to_owned()] }))
 }

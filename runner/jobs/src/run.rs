@@ -98,7 +98,14 @@ impl<'a> PreparedJob<'a> {
                 lender,
             )?
         {
-            return Ok(finished);
+            let first = &finished.outcome.provenance;
+            if first.fingerprint.is_some() {
+                return Ok(finished);
+            }
+            // A live table may have changed since, so it is read again. What has not changed gives the same cells.
+            (self.job.parameters, self.job.timestamp) = (first.parameters.clone(), first.timestamp);
+            (self.provenance.parameters, self.provenance.timestamp) = (first.parameters.clone(), first.timestamp);
+            self.notes.extend(finished.notes);
         }
         let plugin = self.program.plugin.description();
         let rejects_place = self.rejects_place()?;

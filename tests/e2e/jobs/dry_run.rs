@@ -30,3 +30,12 @@ fn a_dry_run_shows_rejects_and_regions_and_fails_where_the_job_would() {
     assert!(!workspace.path("bad").exists());
     assert_eq!(workspace.cells("bill"), "");
 }
+
+#[test]
+fn a_load_has_a_dry_run_too() {
+    let workspace = Workspace::new();
+    workspace.write("bill.txt", bills(1..=4, "1"));
+    run_bill(&workspace, &["--input", "bill.txt", "--output", "out"]).ok();
+    assert!(workspace.runner(&["load", "out", "bill", "--dry-run"]).ok().contains("48 cells in 4 rows"));
+    assert!(!workspace.path("store").exists());
+}

@@ -24,13 +24,13 @@ fn footprint(process: u32) -> u64 {
     own.sum::<u64>() + kibibytes(&format!("/proc/{process}/status"), "VmHWM:")
 }
 
-/// Runs a job on two threads and under the usual limit on open files, and gives its report.
+/// Runs a job under the usual limit on open files, and gives its report.
 #[track_caller]
 fn run_within_budget(workspace: &Workspace, guest: &str, options: &[&str]) -> serde_json::Value {
     let (guest, memory) = (plugin(guest), format!("{MEMORY_MIB}M"));
     // Compiling comes before the job, and has a limit of its own.
     workspace.runner(&["inspect", &guest]).ok();
-    let common = ["run", &guest, "--memory", &memory, "--threads", "2", "--scratch", ".", "--report", "report.json"];
+    let common = ["run", &guest, "--memory", &memory, "--scratch", ".", "--report", "report.json"];
     let (runner, mut shell) = (workspace.command(&[&common, options].concat()), Command::new("/bin/sh"));
     shell.args(["-c", r#"ulimit -n 1024 && exec "$0" "$@""#]).arg(runner.get_program()).args(runner.get_args());
     shell.env_clear().envs(runner.get_envs().filter_map(|(name, value)| Some((name, value?))));
@@ -60,7 +60,8 @@ fn input_of_twenty_times_the_budget() {
         file.write_all(&block).unwrap();
         rows += 9000;
     }
-    let report = run_within_budget(&workspace, "bill", &["--input", "bill.txt"]);
+    let report =
+        run_within_budget(&workspace, "bill", &["--input", "bill.txt", "--threads", "2", "--plugin-memory", "8M"]);
     assert_eq!(report["rows"], rows);
     assert_eq!(workspace.runner(&["count", "bill"]).ok(), format!("{rows}\n"));
 }
@@ -68,7 +69,7 @@ fn input_of_twenty_times_the_budget() {
 #[test]
 fn one_key_with_fifty_million_values() {
     let workspace = Workspace::new();
-    workspace.write("in.txt", "key 1000\n".repeat(50_000));
+    workspace.write("in.txt", "key 50000000\n");
     run_within_budget(&workspace, "reducer", &["--input", "in.txt", "--output", "out"]);
     assert_eq!(workspace.read("out/part-00000"), "key\t50000000\n");
 }

@@ -151,7 +151,7 @@ fn killed_puts_are_finished_without_their_input() {
 }
 
 #[test]
-fn another_part_of_a_live_table_is_another_input() {
+fn only_the_same_part_of_a_live_table_finishes_its_load_and_brings_its_new_rows() {
     let scene = Scene::new();
     let source = url(&unique("live"));
     scene.workspace.runner(&["copy", "bill", &source, "--create"]).ok();
@@ -163,8 +163,11 @@ fn another_part_of_a_live_table_is_another_input() {
     });
     Outcome::of(&mut copy(&proxy.url(&scene.table), "2014")).fails(&["part way"]);
     Outcome::of(&mut copy(&url(&scene.table), "201404011")).fails(&["earlier load", "--prefix 2014"]);
+
+    let newer = "20149\tinfo:new\t5\trow\n";
+    scene.workspace.peer_with_input(&["put", source.rsplit('/').next().unwrap()], newer);
     Outcome::of(&mut copy(&url(&scene.table), "2014")).ok();
-    scene.assert_complete();
+    assert_same_lines(&scene.workspace.cells(&url(&scene.table)), &(scene.expected.clone() + newer));
 }
 
 #[test]
