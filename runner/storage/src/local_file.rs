@@ -13,15 +13,15 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
 use anyhow::Result;
-use memmap2::MmapMut;
+use memmap2::{Advice, MmapMut};
 use rustix::fs::{OFlags, fcntl_setfl};
 
 use crate::NewFile;
 
 /// What goes through the cache is handed to the disk in steps of this size.
 const STEP: u64 = 8 << 20;
-const BUFFER_BYTES: usize = 1 << 20;
-const BUFFERS: usize = 4;
+const BUFFER_BYTES: usize = 2 << 20;
+const BUFFERS: usize = 3;
 
 /// How many files are being written past the cache. Each has buffers, so a table of many families may not use them all.
 static DIRECT_FILES: AtomicUsize = AtomicUsize::new(0);
@@ -107,8 +107,8 @@ impl Direct {
     fn start(file: &Arc<File>, offset: u64) -> Option<Self> {
         let seat = Seat::take()?;
         let ((full, to_write), (done, empty)) = (mpsc::channel::<(MmapMut, u64)>(), mpsc::channel());
-        let buffer = MmapMut::map_anon(BUFFER_BYTES).ok()?;
-        (1..BUFFERS).try_for_each(|_| done.send(Ok(MmapMut::map_anon(BUFFER_BYTES).ok()?)).ok())?;
+        let buffer = new_buffer()?;
+        (1..BUFFERS).try_for_each(|_| done.send(Ok(new_buffer()?)).ok())?;
         let shared = file.clone();
         let serve = move || {
             for (buffer, offset) in to_write {
@@ -147,6 +147,11 @@ impl Direct {
         (1..BUFFERS).try_for_each(|_| self.next_empty().map(drop))?;
         write_cached(file, &self.buffer[..self.filled], self.offset)
     }
+}
+
+/// As one huge page, where the system has them, it goes to the disk in one piece.
+fn new_buffer() -> Option<MmapMut> {
+    MmapMut::map_anon(BUFFER_BYTES).ok().inspect(|buffer| _ = buffer.advise(Advice::HugePage))
 }
 
 fn write_cached(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
