@@ -8,7 +8,6 @@ use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
@@ -23,8 +22,10 @@ const STEP: u64 = 8 << 20;
 const BUFFER_BYTES: usize = 2 << 20;
 const BUFFERS: usize = 3;
 
-/// How many files are being written past the cache. Each has buffers, so a table of many families may not use them all.
-static DIRECT_FILES: AtomicUsize = AtomicUsize::new(0);
+thread_local! {
+    /// Held by the one file that this thread writes past the cache: a table of many families cannot have buffers for each.
+    static SEAT: Arc<()> = Arc::default();
+}
 
 pub(crate) struct GrowingFile {
     file: Arc<File>,
@@ -83,29 +84,13 @@ struct Direct {
     full: Sender<(MmapMut, u64)>,
     empty: Receiver<io::Result<MmapMut>>,
     has_failed: bool,
-    _seat: Seat,
-}
-
-/// One of the [`DIRECT_FILES`].
-struct Seat;
-
-impl Seat {
-    fn take() -> Option<Self> {
-        let most = thread::available_parallelism().ok()?.get();
-        DIRECT_FILES.try_update(Relaxed, Relaxed, |taken| (taken < most).then_some(taken + 1)).ok().map(|_| Self)
-    }
-}
-
-impl Drop for Seat {
-    fn drop(&mut self) {
-        DIRECT_FILES.fetch_sub(1, Relaxed);
-    }
+    _seat: Arc<()>,
 }
 
 impl Direct {
     /// None where the file has to go on through the cache.
     fn start(file: &Arc<File>, offset: u64) -> Option<Self> {
-        let seat = Seat::take()?;
+        let seat = SEAT.with(|seat| (Arc::strong_count(seat) == 1).then(|| seat.clone()))?;
         let ((full, to_write), (done, empty)) = (mpsc::channel::<(MmapMut, u64)>(), mpsc::channel());
         let buffer = new_buffer()?;
         (1..BUFFERS).try_for_each(|_| done.send(Ok(new_buffer()?)).ok())?;
@@ -180,10 +165,8 @@ mod tests {
     fn a_failure_in_the_background_fails_the_file() {
         let named = tempfile::NamedTempFile::new_in("/var/tmp").unwrap();
         let read_only = Arc::new(File::open(named.path()).unwrap());
-        // Other tests may hold every seat for a moment.
-        let attempts = (0..1000)
-            .map(|_| Direct::start(&read_only, 0).ok_or_else(|| thread::sleep(std::time::Duration::from_millis(10))));
-        let mut direct = attempts.flatten().next().unwrap();
+        let mut direct = Direct::start(&read_only, 0).unwrap();
+        assert!(Direct::start(&read_only, 0).is_none());
         let bytes = vec![0; BUFFER_BYTES];
         assert!(direct.write(&bytes).is_ok() && direct.write(&bytes).is_ok());
         assert_eq!(direct.finish(&read_only).unwrap_err().raw_os_error(), Some(libc::EBADF));
