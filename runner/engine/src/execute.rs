@@ -50,6 +50,7 @@ pub fn run(plan: &Plan, resources: &Resources, lender: &dyn Lender) -> Result<Ou
     }
 
     job.begin(Stage::Commit, None);
+    context.scratch.close();
     if let Some(save) = plan.save_rejects.filter(|_| !rejects.is_empty()) {
         save(&mut rejects::read(&rejects)?)?;
     }

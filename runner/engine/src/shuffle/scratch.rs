@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use anyhow::{Context, Result};
 use rustix::fs::FallocateFlags;
@@ -14,11 +14,17 @@ pub(crate) struct Scratch {
     folder: PathBuf,
     free_memory: AtomicUsize,
     spilled: AtomicU64,
+    is_closing: AtomicBool,
 }
 
 impl Scratch {
     pub fn new(folder: PathBuf, memory: usize) -> Arc<Self> {
-        Arc::new(Self { folder, free_memory: memory.into(), spilled: 0.into() })
+        Arc::new(Self { folder, free_memory: memory.into(), spilled: 0.into(), is_closing: false.into() })
+    }
+
+    /// The files are about to be closed. That frees them without first writing what is cached, as making holes does.
+    pub fn close(&self) {
+        self.is_closing.store(true, Relaxed);
     }
 
     pub fn spilled_bytes(&self) -> u64 {
@@ -105,7 +111,7 @@ impl Extent {
 impl Drop for Extent {
     fn drop(&mut self) {
         self.scratch.free_memory.fetch_add(self.reserved, Relaxed);
-        if let Some(file) = &self.file {
+        if let Some(file) = self.file.as_ref().filter(|_| !self.scratch.is_closing.load(Relaxed)) {
             // Where the file system has no holes, the space comes back when the job ends.
             let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
             let _ = rustix::fs::fallocate(file, flags, self.in_file.start, self.in_file.end - self.in_file.start);
