@@ -23,7 +23,9 @@ pub struct Batch {
     pub ttls: Vec<i64>,
 }
 
-fn total(lengths: &[u32]) -> usize {
+/// The sum of a batch's list of lengths or counts.
+#[inline]
+pub fn total(lengths: &[u32]) -> usize {
     lengths.iter().map(|&length| length as usize).sum()
 }
 

@@ -10,7 +10,7 @@ mod schema;
 mod selection;
 pub mod short;
 
-pub use batch::{Batch, BatchBuilder, Row};
+pub use batch::{Batch, BatchBuilder, Row, total};
 pub use cell::{Cell, Cursor, Kind, LATEST};
 pub use escape::{Escaped, escape_into, readable, unescape};
 pub use filter::Filter;

@@ -18,3 +18,22 @@ pub fn same(left: &[u8], right: &[u8]) -> bool {
             _ => left == right,
         }
 }
+
+/// How many bytes at their start the two have in common.
+#[inline(always)]
+pub fn common_prefix(left: &[u8], right: &[u8]) -> usize {
+    let length = left.len().min(right.len());
+    let (left, right) = (&left[..length], &right[..length]);
+    let mut at = 0;
+    while let (Some(left), Some(right)) = (left[at..].first_chunk(), right[at..].first_chunk()) {
+        let difference = u64::from_le_bytes(*left) ^ u64::from_le_bytes(*right);
+        if difference != 0 {
+            return at + difference.trailing_zeros() as usize / 8;
+        }
+        at += 8;
+    }
+    while at < length && left[at] == right[at] {
+        at += 1;
+    }
+    at
+}

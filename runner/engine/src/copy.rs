@@ -1,6 +1,7 @@
 //! The plugin of a job that has none.
 
 use anyhow::Result;
+use cells::Rules;
 
 use crate::{Description, InputShape, Job, OutputShape, Phase, Plugin, TableOutput, Task};
 
@@ -10,7 +11,7 @@ pub struct CopyRows(Description);
 impl CopyRows {
     pub fn new(families: Vec<String>) -> Self {
         let output = OutputShape::Cells(TableOutput { families, ..TableOutput::default() });
-        Self(Description::simple("copy", InputShape::Rows { versions: i32::MAX as u32 }, output))
+        Self(Description::simple("copy", InputShape::Rows { versions: Rules::ALL_VERSIONS }, output))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
-use cells::{Batch, BatchBuilder};
+use cells::{Batch, BatchBuilder, total};
 
 /// Which list of [`Records`] is filled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -124,10 +124,6 @@ pub struct PairBatch {
     pub value_counts: Vec<u32>,
     pub order_lengths: Vec<u32>,
     pub value_lengths: Vec<u32>,
-}
-
-fn total(lengths: &[u32]) -> usize {
-    lengths.iter().map(|&length| length as usize).sum()
 }
 
 impl PairBatch {

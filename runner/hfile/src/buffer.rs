@@ -4,7 +4,7 @@
 use std::ops::Deref;
 
 use cells::short::ends;
-pub use cells::short::same;
+pub use cells::short::{common_prefix, same};
 
 /// Bytes that can grow without their memory being cleared again.
 #[derive(Default)]
@@ -150,25 +150,6 @@ fn copy(to: &mut [u8], from: &[u8]) {
     } else if let Some(last) = from.len().checked_sub(1) {
         (to[0], to[last / 2], to[last]) = (from[0], from[last / 2], from[last]);
     }
-}
-
-/// How many bytes at their start the two have in common.
-#[inline(always)]
-pub fn common_prefix(left: &[u8], right: &[u8]) -> usize {
-    let length = left.len().min(right.len());
-    let (left, right) = (&left[..length], &right[..length]);
-    let mut at = 0;
-    while let (Some(left), Some(right)) = (left[at..].first_chunk(), right[at..].first_chunk()) {
-        let difference = u64::from_le_bytes(*left) ^ u64::from_le_bytes(*right);
-        if difference != 0 {
-            return at + difference.trailing_zeros() as usize / 8;
-        }
-        at += 8;
-    }
-    while at < length && left[at] == right[at] {
-        at += 1;
-    }
-    at
 }
 
 #[cfg(test)]

@@ -1,8 +1,9 @@
 //! Gathers packed pieces, and sorts them into runs.
 
 use anyhow::Result;
+use cells::short::common_prefix;
 
-use super::order::{Prefix, shared_length};
+use super::order::Prefix;
 use super::packed::{self, Dictionary};
 use super::run::{BLOCK_BYTES, RunWriter};
 use super::scratch::large_buffer;
@@ -56,7 +57,7 @@ impl SortBuffer {
                 self.bytes = large_buffer(self.capacity + 2 * BLOCK_BYTES);
             }
         } else if self.shared > 0 && !key.starts_with(&packed::key(&self.bytes)[..self.shared]) {
-            self.shared = shared_length(key, packed::key(&self.bytes));
+            self.shared = common_prefix(key, packed::key(&self.bytes));
         }
         self.starts.push(self.bytes.len() as u32);
         packed::start_piece(&mut self.bytes, key, origin, Some(timestamp).filter(|&own| own != self.job_timestamp))
@@ -154,7 +155,7 @@ impl<'a, Read: Fn(usize) -> Piece<'a>> Sorter<'a, Read> {
             tied.sort_unstable_by_key(|piece| (rest(piece), piece.tag()));
             return tied.chunk_by(|left, right| rest(left) == rest(right)).try_for_each(|row| self.write_row(row));
         }
-        let shared = tied.iter().fold(rest(&tied[0]), |shared, piece| &shared[..shared_length(shared, rest(piece))]);
+        let shared = tied.iter().fold(rest(&tied[0]), |shared, piece| &shared[..common_prefix(shared, rest(piece))]);
         let skip = skip + shared.len();
         tied.iter_mut().for_each(|piece| *piece = prefix(bytes, piece.tag(), skip));
         tied.sort_unstable();

@@ -6,8 +6,9 @@ use std::ops::Range;
 
 use anyhow::Result;
 use cells::KeyRange;
+use cells::short::common_prefix;
 
-use super::order::{Prefix, shared_length};
+use super::order::Prefix;
 use super::packed::{self, Dictionary};
 use super::run::RunWriter;
 use super::{Origin, PackedCell, PackedCells, Piece, RowOrder, Run, Spill};
@@ -99,7 +100,7 @@ impl<'a> Merge<'a> {
         }
         let first = heads.first().map_or(&[][..], Head::row);
         let ends = heads.iter().flat_map(|head| [head.row(), &head.run.last_key]);
-        let shared = ends.map(|key| shared_length(first, key)).min().unwrap_or(0);
+        let shared = ends.map(|key| common_prefix(first, key)).min().unwrap_or(0);
         let order = runs.iter().map(|run| run.order).max().unwrap_or_default();
         let tree = vec![Prefix::end(0); heads.len().max(1)];
         let mut merge = Self { heads, tree, range, order, shared, is_stale: false };

@@ -79,8 +79,3 @@ impl Prefix {
         (self.0 >> Self::TAG_BITS) as u8
     }
 }
-
-/// How many leading bytes two keys share.
-pub(super) fn shared_length(left: &[u8], right: &[u8]) -> usize {
-    left.iter().zip(right).take_while(|(left, right)| left == right).count()
-}

@@ -108,7 +108,7 @@ fn region_sizes(cluster: &Cluster, table: &TableName, servers: BTreeSet<&str>) -
 
 /// A key between two others, as if keys were fractions.
 fn halfway(low: &[u8], high: &[u8]) -> Vec<u8> {
-    let shared = low.iter().zip(high).take_while(|(left, right)| left == right).count();
+    let shared = cells::short::common_prefix(low, high);
     let number = |key: &[u8]| u64::from_be_bytes(std::array::from_fn(|at| key.get(shared + at).copied().unwrap_or(0)));
     [&low[..shared], &number(low).midpoint(number(high)).to_be_bytes()].concat()
 }

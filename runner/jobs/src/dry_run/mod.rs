@@ -8,6 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
+use cells::short::common_prefix;
 use cells::{Escaped, Schema};
 use engine::{Lender, Outcome, Plan, Reject, Resources, Source, Target};
 
@@ -79,7 +80,7 @@ pub(crate) fn preview(plan: Plan, resources: &Resources, lender: &dyn Lender) ->
 /// `keys` ascend. Without regions, they are grouped by the first byte in which they differ.
 fn spread(keys: &[Vec<u8>], schema: &Schema) -> Vec<(String, usize)> {
     let (Some(first), Some(last)) = (keys.first(), keys.last()) else { return Vec::new() };
-    let telling = 1 + first.iter().zip(last).take_while(|(first, last)| first == last).count();
+    let telling = 1 + common_prefix(first, last);
     let name = |key: &[u8]| match schema.region(key) {
         _ if schema.splits.is_empty() => format!("keys that start with {}", Escaped(&key[..telling.min(key.len())])),
         0 => format!("the region before {:.60}", Escaped(&schema.splits[0])),

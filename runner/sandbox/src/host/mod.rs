@@ -76,11 +76,6 @@ impl Component {
         &self.sha256
     }
 
-    /// Changes [`Settings::memory`] for the tasks to come.
-    pub fn set_memory(&mut self, bytes: u64) {
-        self.settings.memory = bytes;
-    }
-
     fn idle(&self) -> MutexGuard<'_, Vec<(Process, Buffers)>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
